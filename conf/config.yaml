@@ -1,0 +1,22 @@
+defaults:
+  - _self_
+  - words: subword
+  - model: default
+  - target: per_follower
+  - split: auto
+  - trainer: auto
+  - experiment: null
+
+seed: 0
+min_age_days: 14
+
+features:
+  frames: 18
+  seconds: 6.0
+  precision: auto  # int8 on a CPU, fp16 on a GPU; fp32 gives the reference features
+  workers: null  # one for each core
+  timeout: 60  # seconds for one file
+
+backbone:
+  name: resnet50.tv_in1k
+  revision: 78f3ecfdb38e06d9b8397f662e7ab8fee96026fa

@@ -1,0 +1,3 @@
+by: random
+val: 0.1
+test: 0.2

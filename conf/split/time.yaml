@@ -1,0 +1,3 @@
+by: time
+val: 0.1
+test: 0.2

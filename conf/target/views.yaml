@@ -1,0 +1,6 @@
+# Raw views.
+measure: views
+divisor: none
+column: null
+quantile: 0.5
+threshold: null

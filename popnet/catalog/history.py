@@ -1,0 +1,114 @@
+"""Which past videos a video may know about. Everything learned from history goes through here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+USUAL_VIDEOS = 30
+USUAL_AT_LEAST = 3
+_DAY = 86_400
+_BLOCK_CELLS = 500_000
+_SERIES_SHIFT = 34  # seconds since 1970 fit in 34 bits, so one integer sorts by series, then time
+
+
+@dataclass(frozen=True)
+class Recall:
+    """For some videos, their pasts, newest first. All arrays but `rows` are [videos, depth]."""
+
+    rows: NDArray[np.intp]
+    past: NDArray[np.intp]  # positions in the history
+    known: NDArray[np.bool_]  # False on padding and on the video's own duplicates
+
+
+def series_name() -> pl.Expr:
+    """Shorts and long videos of one channel are separate series, each with its own level."""
+    return pl.concat_str("channel", pl.col("format").fill_null(""), separator="\x1f").alias("series")
+
+
+def _seconds(times: pl.Series, missing: int) -> NDArray[np.int64]:
+    return times.dt.epoch("s").fill_null(missing).clip(0, 2**_SERIES_SHIFT - 1).to_numpy()
+
+
+class History:
+    """Videos with known outcomes.
+
+    The frame needs `channel`, `format`, `published`, `value`, and `key`, which duplicates share.
+    With dates a video knows those that were mature when it was published; without, it knows all.
+    """
+
+    def __init__(self, frame: pl.DataFrame, min_age_days: float) -> None:
+        self.min_age_days = min_age_days
+        self.frame = frame.with_columns(series_name()).drop_nulls("series").sort("series", "published", maintain_order=True)
+        self.dated = self.frame["published"].null_count() < self.frame.height
+        self._series = self.frame["series"].unique(maintain_order=True)
+        self._keys = self.frame["key"].rank("dense").cast(pl.Int64)
+        # At least a second, so that videos published together never know each other.
+        matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
+        self._order = (self._series_numbers(self.frame) << _SERIES_SHIFT) + matured
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def _series_numbers(self, videos: pl.DataFrame) -> NDArray[np.int64]:
+        series = videos.select(series_name()).to_series()
+        return series.replace_strict(self._series, range(len(self._series)), default=-1, return_dtype=pl.Int64).to_numpy()
+
+    def _key_numbers(self, videos: pl.DataFrame) -> NDArray[np.int64]:
+        numbers = pl.DataFrame({"key": self.frame["key"], "number": self._keys}).unique("key")
+        return videos.select("key").join(numbers, "key", "left", maintain_order="left")["number"].fill_null(-1).to_numpy()
+
+    def _spans(self, videos: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        series = self._series_numbers(videos) << _SERIES_SHIFT
+        latest = 2**_SERIES_SHIFT - 1
+        now = _seconds(videos["published"], latest) if self.dated else latest
+        return np.searchsorted(self._order, series), np.searchsorted(self._order, series + now, side="right")
+
+    def recall(self, videos: pl.DataFrame, depth: int, block: int | None = None) -> Iterator[Recall]:
+        """The newest `depth` known videos of each video that has any, in blocks of neighbouring videos."""
+        start, end = self._spans(videos)
+        own, keys = self._key_numbers(videos), self._keys.to_numpy()
+        waiting = np.flatnonzero(end > start)
+        waiting = waiting[np.argsort(end[waiting], kind="stable")]
+        block = block or max(1, _BLOCK_CELLS // depth)
+        for first in range(0, len(waiting), block):
+            rows = waiting[first : first + block]
+            past = end[rows, None] - 1 - np.arange(min(depth, (end[rows] - start[rows]).max()))
+            known = past >= start[rows, None]
+            past = np.maximum(past, start[rows, None])
+            yield Recall(rows, past, known & (keys[past] != own[rows, None]))
+
+    def usual(self, videos: pl.DataFrame) -> NDArray[np.float64]:
+        """The median value of each video's previous 30 (without dates, all others); NaN with fewer than 3."""
+        if not self.dated:
+            return self._median_of_others(videos)
+        usual, values = np.full(videos.height, np.nan), self.frame["value"].to_numpy()
+        for block in self.recall(videos, USUAL_VIDEOS + 10):  # the extra ten stand in for duplicates
+            known = block.known & (block.known.cumsum(axis=1, dtype=np.int8) <= USUAL_VIDEOS)
+            count, ordered = known.sum(axis=1), np.sort(np.where(known, values[block.past], np.inf), axis=1)
+            middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2], axis=1), axis=1)
+            usual[block.rows] = np.where(count >= USUAL_AT_LEAST, middle.mean(axis=1), np.nan)
+        return usual
+
+    def _median_of_others(self, videos: pl.DataFrame) -> NDArray[np.float64]:
+        """Steps over each video's duplicates in the sorted series, which keeps large channels linear."""
+        if not len(self):
+            return np.full(videos.height, np.nan)
+        ordered = self.frame.select("series", "key", "value").sort("series", "value").with_row_index("position")
+        start, end = self._spans(videos)
+        twins = (
+            videos.select(series_name(), "key")
+            .with_row_index("video")
+            .join(ordered, ["series", "key"])
+            .sort("video", "position")
+            .select("video", others_before=pl.col("position").cast(pl.Int64) - pl.int_range(pl.len()).over("video"))
+        )
+        video, others_before = twins["video"].to_numpy(), twins["others_before"].to_numpy()
+        count = end - start - np.bincount(video, minlength=videos.height)
+        middles = []
+        for rank in (start + (count - 1) // 2, start + count // 2):
+            skipped = np.bincount(video[others_before <= rank[video]], minlength=videos.height)
+            middles.append(ordered["value"].to_numpy()[np.clip(rank + skipped, 0, len(self) - 1)])
+        return np.where(count >= USUAL_AT_LEAST, np.mean(middles, axis=0), np.nan)

@@ -1,0 +1,1 @@
+"""Pretrained encoders, the feature cache, and what is computed from history."""

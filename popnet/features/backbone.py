@@ -1,0 +1,68 @@
+"""The frozen picture encoder in PyTorch: the GPU path, and the source of the ONNX graphs."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from numpy.typing import NDArray
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from popnet.errors import PopnetError
+from popnet.features.hub import load_from_hub
+from popnet.features.jobs import SIDE
+
+
+class Backbone(nn.Module):
+    """A timm model without its head. A frame's features are the mean of its map."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        config = model.pretrained_cfg
+        self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
+        self.register_buffer("scale", 1 / (255 * torch.tensor(config["std"]).view(3, 1, 1)))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """pixels: [frames, side, side, 3], bytes. Returns maps [frames, rows, columns, width]."""
+        maps = self.model.forward_features((pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) * self.scale)
+        if maps.ndim == 3:  # a transformer's tokens
+            patches = maps[:, getattr(self.model, "num_prefix_tokens", 0) :]
+            return patches.unflatten(1, (math.isqrt(int(patches.shape[1])), -1))
+        return maps if getattr(self.model, "output_fmt", None) == "NHWC" else maps.permute(0, 2, 3, 1)
+
+
+def load_backbone(name: str, revision: str) -> Backbone:
+    if not timm.is_model(name):
+        raise PopnetError(f"The setting backbone.name is {name}, which is not a model of timm.")
+    config: Any = timm.models.get_pretrained_cfg(name)
+
+    def checked(path: Path) -> str:
+        with safe_open(path, "pt"):
+            return str(path)
+
+    weights = load_from_hub(config.hf_hub_id or f"timm/{name}", "model.safetensors", revision, checked)
+    sized: dict[str, Any] = {"img_size": SIDE} if config.fixed_input_size else {}
+    overlay = {"file": weights, "custom_load": False}
+    model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **sized)
+    return Backbone(model).eval().requires_grad_(False)
+
+
+@cache
+def _on_device(name: str, revision: str, device: str, dtype: torch.dtype) -> Backbone:
+    return load_backbone(name, revision).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def run_backbone(name: str, revision: str, pixels: NDArray[np.uint8], device: str, *, half: bool) -> Tensor:
+    """Maps [frames, rows, columns, width], left on the device."""
+    backbone = _on_device(name, revision, device, torch.float16 if half else torch.float32)
+    # TF32 would make the reference features differ from a CPU's.
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        return backbone(torch.tensor(pixels, device=device))

@@ -1,0 +1,142 @@
+"""The frames that are on screen at given moments, decoded forward by timestamp."""
+
+import bisect
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from popnet.errors import MediaError
+from popnet.media import hdr
+from popnet.media.files import MAX_PIXELS, check_pixels, require_file
+from popnet.media.orientation import display_matrix, orient
+
+# Playlists and scripts are left out: they would make FFmpeg open other files, or the network.
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,gif,ogg,asf,mxf,ivf,h264,hevc,m4v,yuv4mpegpipe,mp3,wav,flac,aac"
+_CONTAINERS_WITH_TRUE_TIMES = ("mov", "matroska", "mpegts", "flv")
+_LOOKAHEAD = 32  # packets; H.264 and HEVC reorder by at most 16
+_TOLERANCE = 1e-3  # Matroska rounds times to a millisecond
+
+
+@contextmanager
+def open_video(path: str | Path) -> Iterator["Video"]:
+    """Any failure to read, also later within the block, becomes a MediaError."""
+    require_file(path)
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    try:
+        with av.open(f"file:{Path(path).absolute()}", options=options, **lenient) as container:
+            yield Video(container)
+    except av.FFmpegError as error:
+        raise MediaError(f"it is damaged, truncated or not a video ({error.strerror})") from error
+
+
+class Video:
+    """The first video stream of an open file. Times are seconds from its first frame."""
+
+    def __init__(self, container: av.container.InputContainer) -> None:
+        streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not streams:
+            raise MediaError("it has no video stream")
+        self._container, self._stream = container, streams[0]
+        self._codec = self._stream.codec_context
+        if self._codec is None:
+            raise MediaError("its codec is not supported")
+        check_pixels(self._codec.width, self._codec.height)
+        entries = self._stream.index_entries
+        if "mov" in container.format.name and len(entries) and entries[-1].pos + entries[-1].size > container.size:
+            raise MediaError("it is truncated: its index lists frames beyond the end of the file")
+        # Threaded decoding can hang, and the cores are better spent on other files.
+        self._codec.thread_count = 1
+        self._codec.options = {"max_pixels": str(MAX_PIXELS)}
+        self._tick = float(self._stream.time_base or 0)
+        self._frame_seconds = 1 / float(self._stream.guessed_rate or 25)
+        self._has_true_times = container.format.name.startswith(_CONTAINERS_WITH_TRUE_TIMES)
+        self._start: float | None = None
+        self._scaler = VideoReformatter()
+
+    def frames_at(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Each of the rising `times` with its frame, as far as the video lasts."""
+        waiting = deque(times)
+        shown, shown_until = None, 0.0
+        for start, frame in self._decode(times):
+            while waiting and shown is not None and waiting[0] + _TOLERANCE < start:
+                yield waiting.popleft(), shown
+            shown, shown_until = frame, start + (frame.duration * self._tick or self._frame_seconds)
+            while waiting and waiting[0] <= start + _TOLERANCE:
+                yield waiting.popleft(), shown
+            if not waiting:
+                return
+        if shown is None:
+            raise MediaError("it has no frame that can be decoded")
+        while waiting and waiting[0] + _TOLERANCE < shown_until:
+            yield waiting.popleft(), shown
+
+    def _decode(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
+        """All frames, but for those that nothing refers to and that are on screen at none of the times."""
+        may_skip = self._has_true_times and self._codec.name in ("h264", "hevc")
+        counted = itertools.count()
+        for packet, replaced_at in self._with_successors():
+            if may_skip and self._start is not None and packet.pts is not None:
+                begins, ends = (tick * self._tick - self._start - _TOLERANCE for tick in (packet.pts, replaced_at))
+                wanted = bisect.bisect_left(times, begins) < bisect.bisect_left(times, ends) or ends == math.inf
+                self._codec.skip_frame = "DEFAULT" if wanted else "NONREF"
+            for frame in self._codec.decode(packet):
+                if frame.is_corrupt:
+                    raise MediaError("it is damaged: a frame could not be decoded whole")
+                # AVI stamps frames in the order of decoding, so there only `dts` follows the order of display.
+                stamp = frame.pts if self._has_true_times else frame.best_effort_timestamp
+                index = next(counted)
+                time = index * self._frame_seconds if stamp is None else stamp * self._tick
+                if self._start is None:
+                    self._start = time
+                yield time - self._start, frame
+
+    def _with_successors(self) -> Iterator[tuple[av.Packet, float]]:
+        """Each packet, with the timestamp of the frame shown after it (infinite where none is known)."""
+        packets, stamps = deque[av.Packet](), list[int]()
+
+        def oldest() -> tuple[av.Packet, float]:
+            packet = packets.popleft()
+            after = len(stamps) if packet.pts is None else bisect.bisect_right(stamps, packet.pts)
+            return packet, stamps[after] if after < len(stamps) else math.inf
+
+        for packet in self._packets():
+            packets.append(packet)
+            if packet.pts is not None and not packet.is_discard:
+                bisect.insort(stamps, packet.pts)
+            if len(packets) > _LOOKAHEAD:
+                yield oldest()
+        while packets:
+            yield oldest()
+
+    def _packets(self) -> Iterator[av.Packet]:
+        # Matroska has no index to show a cut. Its stated length covers all streams, so all are followed.
+        is_matroska, end = "matroska" in self._container.format.name, 0.0
+        for packet in self._container.demux() if is_matroska else self._container.demux(self._stream):
+            if is_matroska and packet.pts is not None and packet.time_base:
+                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index == self._stream.index:
+                yield packet
+        stated = (self._container.duration or 0) / av.time_base
+        if is_matroska and end < stated - max(0.5, 2 * self._frame_seconds):
+            raise MediaError(f"it is truncated: it ends at {end:.1f} s of {stated:.1f} s")
+
+    def pixels(self, frame: av.VideoFrame, side: int | None = None) -> NDArray[np.uint8]:
+        """RGB [height, width, 3] as displayed, or the whole frame squeezed into a square of `side`."""
+        width = side or round(frame.width * (self._stream.sample_aspect_ratio or 1))
+        height = side or frame.height
+        check_pixels(width, height)
+        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
+        rgb: Any = self._scaler.reformat(
+            frame, width, height, "rgb48le" if is_hdr else "rgb24", src_color_range=frame.color_range, threads=1
+        ).to_ndarray()
+        return orient(hdr.tone_map(rgb, frame.color_trc) if is_hdr else rgb, display_matrix(frame))

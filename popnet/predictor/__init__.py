@@ -1,0 +1,1 @@
+"""A trained run, loaded: the one way to a score."""

@@ -1,0 +1,1 @@
+"""The terms of the score that are not neural, stored as arrays."""

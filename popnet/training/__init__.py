@@ -1,0 +1,1 @@
+"""Lightning modules and the stages of a fit."""
