@@ -1,7 +1,36 @@
 """Predict a social video's popularity from its first seconds, its headline and its channel, and see why."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING, Any
+
+from popnet.errors import PopnetError
+
+if TYPE_CHECKING:
+    from popnet.api.demo import demo
+    from popnet.api.run import Run, load
+    from popnet.api.tables import cache, check, extract
+    from popnet.api.training import train
+
+__all__ = ["PopnetError", "Run", "cache", "check", "demo", "extract", "load", "train"]
 
 # Both libraries report usage unless told otherwise before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+_MODULES = {
+    "demo": "demo",
+    "Run": "run",
+    "load": "run",
+    "cache": "tables",
+    "check": "tables",
+    "extract": "tables",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each verb is imported when first used, since some need libraries that take seconds to load."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'popnet' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"popnet.api.{_MODULES[name]}"), name)

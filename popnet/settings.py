@@ -61,14 +61,17 @@ class WordSettings:
 
 @dataclass(kw_only=True)
 class ModelSettings:
-    baseline: bool
-    precedent: bool
+    baseline: bool  # start from the channel's level, and weigh content by what held-out rows show
+    precedent: list[str]
     outcome_weight: float  # of the continuous outcome in the loss, beside the label's weight of 1
     width: int
     dropout: float
     input_dropout: float  # the chance that fusion training hides one whole input
 
     def __post_init__(self) -> None:
+        for part in self.precedent:
+            _one_of("model.precedent", part, "ngrams", "vectors", "similar", "context")
+        _require(self.baseline or not self.precedent, "model.precedent needs model.baseline=true")
         _require(self.width >= 2, "model.width must be at least 2")
         _require(self.outcome_weight >= 0, "model.outcome_weight must not be negative")
         _require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1")
@@ -91,7 +94,9 @@ class TargetSettings:
         _require(self.measure != "column" or self.column is not None, "target.column must name a column")
         _require(0 < self.quantile < 1, "target.quantile must be between 0 and 1")
         _require(self.threshold is None or self.measure != "clicks", "target.threshold does not apply to clicks")
-        _require(self.threshold is None or self.measure != "views" or self.threshold >= 0, "target.threshold is negative")
+        _require(
+            self.threshold is None or self.measure != "views" or self.threshold >= 0, "target.threshold is negative"
+        )
 
 
 @dataclass(kw_only=True)

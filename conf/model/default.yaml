@@ -1,5 +1,5 @@
 baseline: true
-precedent: true
+precedent: [ngrams, vectors, similar, context]
 outcome_weight: 1.0
 width: 64
 dropout: 0.3

@@ -1,5 +1,5 @@
 baseline: false
-precedent: false
+precedent: []
 outcome_weight: 0.0
 width: 64
 dropout: 0.3

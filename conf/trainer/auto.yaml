@@ -2,6 +2,6 @@ accelerator: auto  # a CUDA GPU if there is one
 precision: auto  # mixed on a GPU, 32-true on a CPU
 max_epochs: 40
 patience: 3
-batch_size: 128
-learning_rate: 0.002
+batch_size: 256  # at most: an epoch has at least 32 steps, where the rows allow
+learning_rate: 0.005
 weight_decay: 0.05

@@ -1,5 +1,6 @@
 """From a table to the rows that can be learned from, with their outcomes and splits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -63,7 +64,9 @@ def measured_rows(table: Table, measure: str) -> Selection:
     rows = Selection(table.frame, table.skipped, list(table.notes))
     rows.skip(cell_problem(measure).is_not_null(), cell_problem(measure))
     for column in targets.NEEDED[measure]:
-        rows.skip(pl.col(column).is_null(), f"no {table.columns.get(column, column) if column == 'outcome' else column}")
+        rows.skip(
+            pl.col(column).is_null(), f"no {table.columns.get(column, column) if column == 'outcome' else column}"
+        )
         if column not in ("test", "outcome"):
             rows.skip(pl.col(column) < 0, f"negative {column}")
     if measure == "clicks":
@@ -92,8 +95,13 @@ def keep_mature(rows: Selection, min_age_days: float) -> int:
     return young
 
 
-def build_catalogue(table: Table, settings: Settings) -> Catalogue:
-    """Works on a table of any size; whether there is enough to train on is for the caller to judge."""
+def build_catalogue(
+    table: Table, settings: Settings, read_media: Callable[[Selection], None] | None = None
+) -> Catalogue:
+    """Works on a table of any size; whether there is enough to train on is for the caller to judge.
+
+    `read_media` sees the usable rows before they are split. It may add the files' keys, and skip rows.
+    """
     measure = settings.target.measure
     rows = measured_rows(table, measure)
     if any(has(rows.frame, name) for name in INPUT_COLUMNS):
@@ -108,8 +116,11 @@ def build_catalogue(table: Table, settings: Settings) -> Catalogue:
         rows.skip(pl.col("test").is_unique(), "the only arm of its test")
     videos, views = rows.frame.height, int(rows.frame["views"].sum())
     too_young = keep_mature(rows, settings.min_age_days)
+    if read_media:
+        read_media(rows)
 
     frame = rows.frame if has(rows.frame, "channel") else rows.frame.with_columns(channel=pl.lit(ONE_CHANNEL))
+    frame = frame.with_columns(pl.col("format").fill_null("long"))
     frame = with_keys(frame).with_columns(group=pl.col("test" if divisor == "test" else "key"))
     kind = split_kind(frame, settings.split)
     rows.frame = mature = assign_splits(frame, kind, settings.split, settings.min_age_days)
@@ -124,7 +135,9 @@ def build_catalogue(table: Table, settings: Settings) -> Catalogue:
     training = with_labels(rows.frame, target).filter(split="train")
     target = replace(target, cut=targets.choose_cut(training["y"], settings.target))
     frame = with_labels(rows.frame, target)
-    return Catalogue(frame, mature, target, kind, rows.skipped.sort("table", "row"), rows.notes, videos, views, too_young)
+    return Catalogue(
+        frame, mature, target, kind, rows.skipped.sort("table", "row"), rows.notes, videos, views, too_young
+    )
 
 
 def with_labels(frame: pl.DataFrame, target: Target) -> pl.DataFrame:

@@ -104,9 +104,7 @@ def find_column(cells: pl.DataFrame, name: str) -> str | None:
     return next((column for column in cells.columns if plain(column) == plain(name)), None)
 
 
-def map_columns(
-    cells: pl.DataFrame, source: str, chosen: Mapping[str, str], ignore: Collection[str]
-) -> dict[str, str]:
+def map_columns(cells: pl.DataFrame, source: str, chosen: Mapping[str, str], ignore: Collection[str]) -> dict[str, str]:
     """Our names for the table's columns. `ignore` may hold our names or the table's."""
     ours_ignored = {name for name in ignore if name in SPELLINGS}
     theirs_ignored = {find_column(cells, name) for name in ignore} - {None}

@@ -25,7 +25,7 @@ class Recall:
 
 def series_name() -> pl.Expr:
     """Shorts and long videos of one channel are separate series, each with its own level."""
-    return pl.concat_str("channel", pl.col("format").fill_null(""), separator="\x1f").alias("series")
+    return pl.concat_str("channel", "format", separator="\x1f").alias("series")
 
 
 def _seconds(times: pl.Series, missing: int) -> NDArray[np.int64]:
@@ -41,10 +41,13 @@ class History:
 
     def __init__(self, frame: pl.DataFrame, min_age_days: float) -> None:
         self.min_age_days = min_age_days
-        self.frame = frame.with_columns(series_name()).drop_nulls("series").sort("series", "published", maintain_order=True)
+        self.frame = (
+            frame.with_columns(series_name()).drop_nulls("series").sort("series", "published", maintain_order=True)
+        )
         self.dated = self.frame["published"].null_count() < self.frame.height
         self._series = self.frame["series"].unique(maintain_order=True)
         self._keys = self.frame["key"].rank("dense").cast(pl.Int64)
+        self._key_table = pl.DataFrame({"key": self.frame["key"], "number": self._keys}).unique("key")
         # At least a second, so that videos published together never know each other.
         matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
         self._order = (self._series_numbers(self.frame) << _SERIES_SHIFT) + matured
@@ -54,25 +57,28 @@ class History:
 
     def _series_numbers(self, videos: pl.DataFrame) -> NDArray[np.int64]:
         series = videos.select(series_name()).to_series()
-        return series.replace_strict(self._series, range(len(self._series)), default=-1, return_dtype=pl.Int64).to_numpy()
+        return series.replace_strict(
+            self._series, range(len(self._series)), default=-1, return_dtype=pl.Int64
+        ).to_numpy()
 
     def _key_numbers(self, videos: pl.DataFrame) -> NDArray[np.int64]:
-        numbers = pl.DataFrame({"key": self.frame["key"], "number": self._keys}).unique("key")
-        return videos.select("key").join(numbers, "key", "left", maintain_order="left")["number"].fill_null(-1).to_numpy()
+        numbers = videos.select("key").join(self._key_table, "key", "left", maintain_order="left")["number"]
+        return numbers.fill_null(-1).to_numpy()
 
-    def _spans(self, videos: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def spans(self, videos: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each video's past starts and ends in the frame. Its own duplicates may lie between."""
         series = self._series_numbers(videos) << _SERIES_SHIFT
         latest = 2**_SERIES_SHIFT - 1
         now = _seconds(videos["published"], latest) if self.dated else latest
         return np.searchsorted(self._order, series), np.searchsorted(self._order, series + now, side="right")
 
-    def recall(self, videos: pl.DataFrame, depth: int, block: int | None = None) -> Iterator[Recall]:
+    def recall(self, videos: pl.DataFrame, depth: int) -> Iterator[Recall]:
         """The newest `depth` known videos of each video that has any, in blocks of neighbouring videos."""
-        start, end = self._spans(videos)
+        start, end = self.spans(videos)
         own, keys = self._key_numbers(videos), self._keys.to_numpy()
         waiting = np.flatnonzero(end > start)
         waiting = waiting[np.argsort(end[waiting], kind="stable")]
-        block = block or max(1, _BLOCK_CELLS // depth)
+        block = max(1, _BLOCK_CELLS // depth)
         for first in range(0, len(waiting), block):
             rows = waiting[first : first + block]
             past = end[rows, None] - 1 - np.arange(min(depth, (end[rows] - start[rows]).max()))
@@ -97,7 +103,7 @@ class History:
         if not len(self):
             return np.full(videos.height, np.nan)
         ordered = self.frame.select("series", "key", "value").sort("series", "value").with_row_index("position")
-        start, end = self._spans(videos)
+        start, end = self.spans(videos)
         twins = (
             videos.select(series_name(), "key")
             .with_row_index("video")

@@ -104,10 +104,12 @@ def _unique(header: Sequence[str | None]) -> list[str]:
 
 
 def _read_separated(text: io.TextIOWrapper, path: Path, known: Collection[str]) -> tuple[pl.DataFrame, pl.Series]:
-    start = [line[:MAX_CELL_LENGTH // 64] for line in itertools.islice(text, _HEADER_SEARCH_ROWS)]
+    start = [line[: MAX_CELL_LENGTH // 64] for line in itertools.islice(text, _HEADER_SEARCH_ROWS)]
     if "\0" in "".join(start):
         raise PopnetError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8" or as xlsx.')
-    headers = {mark: _find_header([next(csv.reader([line], delimiter=mark)) for line in start], known) for mark in ",;\t|"}
+    headers = {
+        mark: _find_header([next(csv.reader([line], delimiter=mark)) for line in start], known) for mark in ",;\t|"
+    }
     separator = max(headers, key=lambda mark: (headers[mark][0][0], -headers[mark][1], headers[mark][0][1]))
     above = headers[separator][1]
     text.seek(0)
@@ -151,7 +153,8 @@ def _read_workbook(path: Path, known: Collection[str]) -> tuple[pl.DataFrame, pl
     try:
         book = fastexcel.read_excel(path)
         sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in book.sheet_names
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
         ]
     except fastexcel.FastExcelError as error:
         raise PopnetError(f"{path.name} cannot be read as a workbook. Save it again as xlsx.") from error

@@ -136,7 +136,8 @@ def _ids(cells: pl.Series, sheet: Sheet) -> pl.Series:
             f'{sheet.name}, row {sheet.rows[rounded[0]]}: the id "{cells[rounded[0]]}" was rounded by a spreadsheet. '
             "Use the original export, or add --ignore id."
         )
-    # A spreadsheet takes an id that starts with "-" for a formula.
+    # A spreadsheet takes an id that starts with "-" for a formula, unless an apostrophe guards it.
+    cells = cells.str.replace(r"^'([-=+@])", "${1}")
     return cells.set(cells.str.contains(r"^#(NAME\?|VALUE!|REF!|N/A)$").fill_null(False), None)
 
 
@@ -145,7 +146,9 @@ def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path) -> pl.
         path = pl.col(column).str.replace_all("\\", "/", literal=True)
         return pl.when(path.str.contains(r"^(/|[A-Za-z]:/)")).then(path).otherwise(f"{folder}{os.sep}" + path)
 
-    kind = pl.col("format").fill_null(post_type.set(~post_type.str.contains("(?i)video|reel|short").fill_null(False), None))
+    kind = pl.col("format").fill_null(
+        post_type.set(~post_type.str.contains("(?i)video|reel|short").fill_null(False), None)
+    )
     split = pl.col("split").str.to_lowercase()
     return frame.with_columns(
         pl.col("headline", "description", "channel", "channel_name", "category")
@@ -153,6 +156,11 @@ def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path) -> pl.
         .str.normalize("NFC"),
         video=located("video"),
         thumbnail=located("thumbnail"),
-        format=pl.when(kind.str.contains(exports.SHORT_FORMAT)).then(pl.lit("short")).when(kind.is_not_null()).then(pl.lit("long")),
-        split=split.replace({"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}),
+        format=pl.when(kind.str.contains(exports.SHORT_FORMAT))
+        .then(pl.lit("short"))
+        .when(kind.is_not_null())
+        .then(pl.lit("long")),
+        split=split.replace(
+            {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
+        ),
     )

@@ -45,7 +45,9 @@ class FeatureCache:
         return key in self._places
 
     def _whole_entries(self, shard: Path) -> int:
-        return min(shard.with_suffix(".index").stat().st_size // _ENTRY.itemsize, shard.stat().st_size // self._record_bytes)
+        return min(
+            shard.with_suffix(".index").stat().st_size // _ENTRY.itemsize, shard.stat().st_size // self._record_bytes
+        )
 
     def refresh(self) -> None:
         """Learns of entries that were added since the last look, by any process."""

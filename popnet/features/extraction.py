@@ -1,6 +1,6 @@
 """From the media files of a table to features. Training and prediction both come through here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -22,6 +22,8 @@ MEDIA_COLUMNS = {"frames": "video", "thumbnail": "thumbnail"}  # input: the colu
 _PIXELS_VERSION = 1  # raise it when decoding or scaling changes what the backbone sees
 _GPU_BATCH_FRAMES = 256
 
+Reader = Callable[[dict[str, str], str], Iterator[tuple[str, MediaError | None]]]
+
 
 @dataclass
 class Extraction:
@@ -31,6 +33,41 @@ class Extraction:
     extracted: int = 0
     cached: int = 0
     failed: list[dict[str, str]] = field(default_factory=list)
+
+
+def _content_keys(paths: pl.Series) -> dict[str, str | MediaError]:
+    distinct, keys = paths.drop_nulls().unique(maintain_order=True), dict[str, str | MediaError]()
+    with progress(f"Finding {paths.name}s", len(distinct), "file") as bar:
+        for path in distinct:
+            try:
+                keys[path] = content_key(path)
+            except MediaError as error:
+                keys[path] = error
+            bar.update()
+    return keys
+
+
+def _read_media(frame: pl.DataFrame, read: Reader) -> Extraction:
+    """`read` gets one path for each distinct content, by key, and yields how each that it had to read went."""
+    result = Extraction(frame.with_columns(media_error=pl.lit(None, pl.String)))
+    for column in MEDIA_COLUMNS.values():
+        found = _content_keys(frame[column])
+        paths = {key: path for path, key in found.items() if isinstance(key, str)}
+        outcomes = dict(read(paths, column)) if paths else {}
+        found = {path: isinstance(key, str) and outcomes.get(key) or key for path, key in found.items()}
+        keys = {path: key for path, key in found.items() if isinstance(key, str)}
+        reasons = {path: f"{path}: {error}" for path, error in found.items() if path not in keys}
+        result.frame = result.frame.with_columns(
+            pl.col(column).replace_strict(keys, default=None, return_dtype=pl.String).alias(f"{column}_key"),
+            pl.col("media_error").fill_null(
+                pl.col(column).replace_strict(reasons, default=None, return_dtype=pl.String)
+            ),
+        )
+        extracted = sum(error is None for error in outcomes.values())
+        result.extracted += extracted
+        result.cached += result.frame[f"{column}_key"].count() - extracted
+    result.failed = result.frame.select("id", reason="media_error").drop_nulls("reason").to_dicts()
+    return result
 
 
 class Extractor:
@@ -65,62 +102,53 @@ class Extractor:
 
     def extract(self, frame: pl.DataFrame) -> Extraction:
         """Fills the cache. A file that fails is reported, and is tried again next time."""
-        result = Extraction(frame.with_columns(media_error=pl.lit(None, pl.String)))
-        for column in MEDIA_COLUMNS.values():
-            keys, errors = self._extract_files(frame[column], column, result)
-            path = pl.col(column)
-            reason = path.replace_strict(errors, default=None, return_dtype=pl.String)
-            result.frame = result.frame.with_columns(
-                path.replace_strict(keys, default=None, return_dtype=pl.String).alias(f"{column}_key"),
-                pl.col("media_error").fill_null(pl.format("{}: {}", path, reason)),
-            )
-        result.failed = result.frame.select("id", reason="media_error").drop_nulls("reason").to_dicts()
-        return result
+        return _read_media(frame, self._fill_cache)
 
-    def _extract_files(self, paths: pl.Series, column: str, tally: Extraction) -> tuple[dict[str, str], dict[str, str]]:
-        """The key of each path whose features are now cached, and the reason for each other path."""
-        keys, errors = {}, {}
-        distinct = paths.drop_nulls().unique(maintain_order=True)
-        with progress(f"Finding {column}s", len(distinct), "file") as bar:
-            for path in distinct:
-                try:
-                    keys[path] = content_key(path)
-                except MediaError as error:
-                    errors[path] = str(error)
-                bar.update()
-        if not keys:
-            return keys, errors
+    def inspect(self, frame: pl.DataFrame) -> Extraction:
+        """Decodes what `extract` would, but neither encodes nor stores it."""
+        return _read_media(frame, self._decode)
 
-        cache, failures = self._cache(column), {}
+    def _fill_cache(self, paths: dict[str, str], column: str) -> Iterator[tuple[str, MediaError | None]]:
+        cache = self._cache(column)
         cache.refresh()
-        missing = {key: path for path, key in keys.items() if key not in cache}
-        if missing:
-            with cache.writing(len(missing)) as add, progress(f"Extracting {column}s", len(missing), "file") as bar:
-                for key, features in self._compute(missing, self.times(column)):
-                    if isinstance(features, MediaError):
-                        failures[key] = str(features)
-                    else:
-                        add(key, features)
-                    bar.update()
-        errors |= {path: failures[key] for path, key in keys.items() if key in failures}
-        keys = {path: key for path, key in keys.items() if key not in failures}
-        tally.extracted += len(missing) - len(failures)
-        tally.cached += len(keys) - (len(missing) - len(failures))
-        return keys, errors
+        missing = {key: path for key, path in paths.items() if key not in cache}
+        if not missing:
+            return
+        with cache.writing(len(missing)) as add, progress(f"Extracting {column}s", len(missing), "file") as bar:
+            for key, features in self._compute(missing, self.times(column)):
+                if not isinstance(features, MediaError):
+                    add(key, features)
+                bar.update()
+                yield key, features if isinstance(features, MediaError) else None
 
-    def _compute(self, paths: dict[str, str], times: jobs.Times) -> Iterator[tuple[str, NDArray[np.float16] | MediaError]]:
+    def _decode(self, paths: dict[str, str], column: str) -> Iterator[tuple[str, MediaError | None]]:
+        with progress(f"Opening {column}s", len(paths), "file") as bar:
+            for key, pixels in self._pixels(paths, self.times(column)):
+                bar.update()
+                yield key, pixels if isinstance(pixels, MediaError) else None
+
+    def _pixels(self, paths: dict[str, str], times: jobs.Times) -> Iterator[tuple[str, NDArray[np.uint8] | MediaError]]:
+        return self.workers.map((key, partial(jobs.read_pixels, path, times)) for key, path in paths.items())
+
+    def _compute(
+        self, paths: dict[str, str], times: jobs.Times
+    ) -> Iterator[tuple[str, NDArray[np.float16] | MediaError]]:
         """On a CPU each worker encodes what it decodes. A GPU is fed in large batches by all of them."""
         if graph := self.encoder.graph:
-            yield from self.workers.map((key, partial(jobs.read_features, path, times, graph)) for key, path in paths.items())
+            yield from self.workers.map(
+                (key, partial(jobs.read_features, path, times, graph)) for key, path in paths.items()
+            )
             return
         batch: dict[str, NDArray[np.uint8]] = {}
 
         def encoded() -> Iterator[tuple[str, NDArray[np.float16]]]:
             features = self.encoder.features(np.concatenate(list(batch.values())))
-            yield from zip(batch, np.split(features, np.cumsum([len(pixels) for pixels in batch.values()])[:-1]), strict=True)
+            yield from zip(
+                batch, np.split(features, np.cumsum([len(pixels) for pixels in batch.values()])[:-1]), strict=True
+            )
             batch.clear()
 
-        for key, pixels in self.workers.map((key, partial(jobs.read_pixels, path, times)) for key, path in paths.items()):
+        for key, pixels in self._pixels(paths, times):
             if isinstance(pixels, MediaError):
                 yield key, pixels
                 continue

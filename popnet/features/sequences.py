@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Rows = NDArray[np.intp]
+_MEANS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,18 @@ class Sequences:
 
     def means(self) -> NDArray[np.float32]:
         """[videos, width]; zero where the input is absent."""
+        from scipy import sparse
+
         means = np.zeros((len(self.lengths), self.width), np.float32)
-        for first in range(0, len(means), 256):
-            rows = np.arange(first, min(first + 256, len(means)))
-            items, present = self.take(rows)
-            weights = present / np.maximum(1, self.lengths[rows, None]).astype(np.float32)
-            means[rows] = (weights[:, None, :] @ items.astype(np.float32))[:, 0]
+        for number, vectors in enumerate(self.tables):
+            held = np.flatnonzero((self.table == number) & (self.lengths > 0))
+            for first in range(0, len(held), _MEANS_AT_ONCE):
+                rows = held[first : first + _MEANS_AT_ONCE]
+                lengths = self.lengths[rows]
+                # Words recur, so each distinct vector is read and widened once.
+                used = self.index[rows][np.arange(self.index.shape[1]) < lengths[:, None]]
+                distinct, columns = np.unique(used, return_inverse=True)
+                weights = np.repeat(1 / lengths, lengths).astype(np.float32)
+                averaging = sparse.csr_array((weights, columns, np.concatenate([[0], lengths.cumsum()])))
+                means[rows] = averaging @ vectors[distinct].astype(np.float32)
         return means

@@ -62,7 +62,9 @@ def _prepare_subwords(settings: WordSettings, folder: Path) -> None:
         copy_tokenizer(source / "tokenizer.json")
         vectors = embeddings(source / settings.file)
     except (StopIteration, SafetensorError, FileNotFoundError, ValueError) as error:
-        raise PopnetError(f"words.path={source} needs a BERT-like model's tokenizer.json and {settings.file}.") from error
+        raise PopnetError(
+            f"words.path={source} needs a BERT-like model's tokenizer.json and {settings.file}."
+        ) from error
     return _save_vectors(vectors, folder)
 
 

@@ -62,7 +62,9 @@ class Words:
         for chunk, ids in zip(chunks, self._token_ids([chunk[0] for chunk in chunks]), strict=True):
             sizes = []
             if self._subwords and _UNSPACED_SCRIPT.search(chunk[0]):
-                sizes = [len((self._subwords.id_to_token(token) or "").replace("<unk>", "?").lstrip("▁")) for token in ids]
+                sizes = [
+                    len((self._subwords.id_to_token(token) or "").replace("<unk>", "?").lstrip("▁")) for token in ids
+                ]
             if sum(sizes) != len(chunk[0]):
                 words.append(Word(chunk.start(), chunk.end(), len(ids)))
                 continue

@@ -1,0 +1,5 @@
+import sys
+
+from popnet.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,125 @@
+"""The verbs of a trained run."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from popnet.catalog.sheets import TableSource
+from popnet.catalog.table import TableOptions
+from popnet.console import note
+from popnet.errors import PopnetError
+from popnet.predictor import MODEL_FOLDER
+from popnet.reports.tables import check_table_path, write_table
+
+if TYPE_CHECKING:
+    from popnet.predictor.predictor import Predictor
+
+VIDEO_FIELDS = (
+    "id",
+    "video",
+    "thumbnail",
+    "headline",
+    "channel",
+    "followers",
+    "description",
+    "category",
+    "format",
+    "published",
+)
+
+
+def load(run: str | Path, history: TableSource | None = None, **options: Any) -> "Run":
+    """Opens a run folder. `history` is a table that brings its channels' results up to date."""
+    opened = Run(Path(run).expanduser())
+    if history is not None:
+        opened.predictor = opened.predictor.with_history(opened.predictor.read(history, TableOptions(**options)))
+    return opened
+
+
+class Run:
+    """One video is described by keywords: see VIDEO_FIELDS. A table's keywords are those of `TableOptions`."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / MODEL_FOLDER / "model.json").is_file():
+            if (path / "unfinished").is_dir():
+                raise PopnetError(f"{path} holds an unfinished run. Repeat its train command to resume it.")
+            raise PopnetError(f"{path} is not a run folder. Give the --out of popnet train.")
+        self.path = path.absolute()
+
+    def __repr__(self) -> str:
+        return f"popnet.load({str(self.path)!r})"
+
+    @cached_property
+    def predictor(self) -> "Predictor":
+        from popnet.predictor.predictor import Predictor
+
+        return Predictor(self.path / MODEL_FOLDER)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The figures on the run's own test rows."""
+        return json.loads((self.path / "metrics.json").read_text(encoding="utf-8"))
+
+    def _rows(self, table: TableSource | None, keywords: dict[str, Any]) -> pl.DataFrame:
+        if table is None:
+            if unknown := keywords.keys() - set(VIDEO_FIELDS):
+                raise PopnetError(
+                    f"{', '.join(sorted(unknown))} cannot be given for one video; it takes {', '.join(VIDEO_FIELDS)}."
+                )
+            return self.predictor.typed(**keywords)
+        if stray := keywords.keys() & set(VIDEO_FIELDS) - {"followers", "channel"}:
+            raise PopnetError(f"Give either a table or --{min(stray)}, not both.")
+        channel = keywords.pop("channel", None)
+        read = self.predictor.read(table, TableOptions(**keywords))
+        for message in read.notes:
+            note(message)
+        if read.frame.is_empty():
+            raise PopnetError(f"{read.name} has no videos below its header.")
+        return read.frame.with_columns(pl.col("channel").fill_null(pl.lit(channel, pl.String)))
+
+    def predict(
+        self,
+        table: TableSource | None = None,
+        *,
+        out: str | Path | None = None,
+        age_days: float | None = None,
+        **keywords: Any,
+    ) -> list[dict[str, Any]]:
+        """One answer for each row of the table, or for the one video. `out` also writes them to a file."""
+        from popnet.predictor.answers import answers
+
+        if out is not None:
+            check_table_path(Path(out))
+            if any(
+                isinstance(source, str | Path) and Path(source).resolve() == Path(out).resolve()
+                for source in _each(table)
+            ):
+                raise PopnetError(f"--out {out} is the table itself. Name another file.")
+        answered = answers(self.predictor, self.predictor.prepare(self._rows(table, keywords), age_days))
+        if out is not None and (guarded := write_table(answered, Path(out))):
+            note(
+                f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; .parquet and .jsonl need none."
+            )
+        return answered.to_dicts()
+
+    def evaluate(
+        self, table: TableSource | None = None, *, out: str | Path | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """Figures on the run's own test rows, or on the rows of a table that it did not learn from."""
+        if table is None:
+            return self.metrics
+        from popnet.api.evaluating import evaluate_videos, unseen_videos
+
+        videos, past, left_out = unseen_videos(self.predictor, self.predictor.read(table, TableOptions(**options)))
+        evaluation = evaluate_videos(self.predictor, videos, past)
+        evaluation.metrics["left_out"] = left_out
+        if out is not None:
+            evaluation.write(Path(out), self.predictor)
+        return evaluation.metrics
+
+
+def _each(table: TableSource) -> list[TableSource]:
+    return list(table) if isinstance(table, list | tuple) else [table]

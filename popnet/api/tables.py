@@ -1,0 +1,61 @@
+"""The verbs that need no model: check, extract and cache."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from popnet.catalog.sheets import TableSource
+from popnet.catalog.table import Table, TableOptions, has, read_table
+from popnet.console import note
+from popnet.errors import PopnetError
+from popnet.settings import Settings, compose_settings
+
+
+def read_for(tables: TableSource, settings: Settings, options: dict[str, Any]) -> Table:
+    """Reads with the target's own column, if it has one, as the outcome."""
+    outcome = {"outcome": settings.target.column} if settings.target.column else {}
+    return read_table(tables, TableOptions(**options | {"columns": {**options.get("columns", {}), **outcome}}))
+
+
+def check(table: TableSource, *, deep: bool = False, overrides: Sequence[str] = (), **options: Any) -> dict[str, Any]:
+    """What was read, what was skipped and why. Only `deep` opens the media."""
+    from popnet.catalog.audit import audit
+    from popnet.catalog.catalogue import build_catalogue
+
+    settings = compose_settings(overrides)
+    read = read_for(table, settings, options)
+    if not deep:
+        return audit(read, build_catalogue(read, settings))
+    from popnet.features.extraction import Extractor
+
+    opened = Extractor(settings).inspect(read.frame)
+    read = Table(**vars(read) | {"frame": opened.frame})
+    return audit(read, build_catalogue(read, settings)) | {"unreadable_media": opened.failed}
+
+
+def extract(table: TableSource, *, overrides: Sequence[str] = (), **options: Any) -> dict[str, Any]:
+    """Fills the feature cache for every video and thumbnail of the table."""
+    from popnet.features.extraction import Extractor
+
+    settings = compose_settings(overrides)
+    read = read_for(table, settings, options)
+    if not has(read.frame, "video") and not has(read.frame, "thumbnail"):
+        note(f"{read.name} names no video or thumbnail files. Add --column video=NAME, or --media DIR.")
+    result = Extractor(settings).extract(read.frame)
+    return {"extracted": result.extracted, "cached": result.cached, "failed": result.failed}
+
+
+def cache(*, prune: bool = False, unused_days: float = 0) -> dict[str, Any]:
+    """Describes the feature cache, after deleting, if asked, what has gone unused for so many days."""
+    from popnet.features.cache import describe_cache, prune_cache
+    from popnet.features.folders import cache_folder
+
+    if unused_days < 0:
+        raise PopnetError(f"--unused-days is {unused_days:g}, but must be 0 or more.")
+    freed = sum(entry["bytes"] for entry in prune_cache(unused_days)) if prune else 0
+    entries = describe_cache()
+    return {
+        "folder": str(cache_folder()),
+        "bytes": sum(entry["bytes"] for entry in entries),
+        "freed_bytes": freed,
+        "entries": entries,
+    }

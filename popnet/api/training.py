@@ -1,0 +1,124 @@
+"""train: extract what is missing, fit, evaluate, report."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from omegaconf import OmegaConf
+
+from popnet.api.tables import read_for
+from popnet.catalog.audit import MOST_FAILURES, obstacle, skip_summary
+from popnet.catalog.catalogue import Catalogue, Selection, build_catalogue
+from popnet.catalog.sheets import TableSource
+from popnet.catalog.table import Table, has
+from popnet.console import note
+from popnet.errors import PopnetError
+from popnet.features.extraction import Extractor
+from popnet.features.videos import INPUT_COLUMNS, Videos, attach_inputs
+from popnet.features.word_files import prepared_words
+from popnet.features.words import Words
+from popnet.predictor import MODEL_FOLDER
+from popnet.settings import Settings, compose_settings
+from popnet.training.run_folder import RunFolder, fingerprint
+
+if TYPE_CHECKING:
+    from popnet.api.run import Run
+
+
+def train(
+    table: TableSource, out: str | Path, *, overrides: Sequence[str] = (), overwrite: bool = False, **options: Any
+) -> "Run":
+    """Trains into the folder `out`, resuming if that holds an interrupted run. `options` are `TableOptions`."""
+    return train_with(table, out, compose_settings(overrides), overwrite=overwrite, **options)
+
+
+def train_with(
+    table: TableSource, out: str | Path, settings: Settings, *, overwrite: bool = False, **options: Any
+) -> "Run":
+    started, folder = time.monotonic(), RunFolder(Path(out).expanduser(), overwrite)
+    folder.refuse_to_clobber()
+    read = read_for(table, settings, options)
+    catalogue = _trainable(read, build_catalogue(read, settings))  # mistakes show before any slow step
+    from popnet.api.run import Run
+    from popnet.training.stages import choose_device
+
+    device = choose_device(settings.trainer)
+    names = [name for name, column in INPUT_COLUMNS.items() if has(catalogue.frame.filter(split="train"), column)]
+    words_folder = prepared_words(settings.words) if "headline" in names else None
+    with folder.locked():
+        extractor = Extractor(settings)
+        catalogue = _trainable(read, build_catalogue(read, settings, partial(_extract, extractor)))
+        _describe(read, catalogue, names, device)
+        if folder.begin(identity := fingerprint(catalogue.mature, settings, words_folder and words_folder.name)):
+            note(f"Resuming the interrupted run in {folder.path}.")
+        words = Words(words_folder, settings.words.max_tokens) if words_folder else None
+        videos, known = (attach_inputs(rows, names, extractor, words) for rows in (catalogue.frame, catalogue.mature))
+        columns = {
+            ours: theirs for ours, theirs in read.columns.items() if ours in (*options.get("columns", ()), "outcome")
+        }
+        facts = {"fingerprint": identity, "columns": columns, "notes": catalogue.notes}
+        _fit_and_report(videos, known, catalogue, settings, folder, facts)
+        folder.publish()
+    note(f"Trained in {time.monotonic() - started:.0f} s. The report is {folder.path / 'report.html'}")
+    return Run(folder.path)
+
+
+def _trainable(table: Table, catalogue: Catalogue) -> Catalogue:
+    if problem := obstacle(table, catalogue):
+        raise PopnetError(problem)
+    return catalogue
+
+
+def _extract(extractor: Extractor, rows: Selection) -> None:
+    result = extractor.extract(rows.frame)
+    with_media = rows.frame.select(pl.coalesce("video", "thumbnail").count()).item()
+    if len(result.failed) > MOST_FAILURES * with_media:
+        raise PopnetError(
+            f"The media of {len(result.failed):,} of {with_media:,} videos cannot be read, which is over "
+            f"{MOST_FAILURES:.0%}; the first is {result.failed[0]['reason']}. popnet check --deep lists them all."
+        )
+    rows.frame = result.frame
+    rows.skip(pl.col("media_error").is_not_null(), pl.col("media_error"))
+    if result.failed:
+        rows.notes.append(f"{len(result.failed):,} videos were left out because their media could not be read.")
+
+
+def _describe(table: Table, catalogue: Catalogue, names: list[str], device: tuple[str, str]) -> None:
+    sizes = ", ".join(f"{len(catalogue.rows(split)):,} {split}" for split in ("train", "val", "test"))
+    gap = len(catalogue.rows("gap"))
+    note(f"{table.name}: {sizes} (split: {catalogue.split_kind}). {catalogue.target.describe()}")
+    lines = [f"{gap:,} videos were not mature when the test period began, and serve as history only."] if gap else []
+    for line in (*lines, *skip_summary(catalogue.skipped), *catalogue.notes):
+        note(line)
+    note(f"Inputs: {', '.join(names)}. Training on {device[0]} ({device[1]}).")
+
+
+def _fit_and_report(
+    videos: Videos, known: Videos, catalogue: Catalogue, settings: Settings, folder: RunFolder, facts: dict[str, Any]
+) -> None:
+    from torch.utils.tensorboard import SummaryWriter
+
+    from popnet.api.evaluating import evaluate_videos, past_for_testing
+    from popnet.predictor.predictor import Predictor
+    from popnet.predictor.storage import Stored, save_model
+    from popnet.reports.tables import write_table
+    from popnet.training.board import log_results
+    from popnet.training.fitting import fit_model
+
+    with SummaryWriter(str(folder.board)) as board:
+        fitted, history = videos.split("train", "val"), known.split("train", "val")
+        model = fit_model(
+            fitted, history, catalogue.target, catalogue.split_kind, settings, folder.unfinished / "checkpoints", board
+        )
+        save_model(folder.results / MODEL_FOLDER, Stored(settings, model, model.precedent.describe(known), facts))
+        # The figures come from the saved files, by the path that every later score takes.
+        predictor = Predictor(folder.results / MODEL_FOLDER)
+        evaluation = evaluate_videos(predictor, videos.split("test"), past_for_testing(predictor, predictor.known))
+        evaluation.write(folder.results, predictor)
+        log_results(board, predictor, evaluation.metrics, videos.split("val"))
+    OmegaConf.save(asdict(settings), folder.results / "config.yaml")
+    write_table(catalogue.frame.select("id", "split"), folder.results / "splits.csv")

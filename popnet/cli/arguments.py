@@ -1,0 +1,77 @@
+"""Options that several commands share, and the keywords that they become."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+from popnet.errors import PopnetError
+
+_OVERRIDE = re.compile(r"~\w[\w.]*$|[+~]*[\w.@/]+=")
+_VIDEO_OPTIONS = {
+    "video": "a video file",
+    "thumbnail": "a picture file",
+    "headline": "the title or caption",
+    "channel": "its name or id",
+    "description": "the text under the video",
+    "category": "as in the training table",
+    "format": "short or long",
+    "published": "the planned date, as 2024-03-15",
+    "id": "keeps a video that the run knows out of its own history",
+}
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the table")
+    group.add_argument("--column", action="append", default=[], metavar="OURS=THEIRS", help="such as headline=Titel")
+    group.add_argument("--ignore", action="append", default=[], metavar="A,B", help="columns to leave out")
+    group.add_argument("--media", metavar="DIR", help="match the files in this folder to rows, by id or title")
+    group.add_argument("--followers", type=float, metavar="N", help="the channel's followers, where none are given")
+    group.add_argument("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
+
+
+def add_tables_and_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "words", nargs="+", metavar="TABLE", help="tables, then settings such as experiment=paper seed=1"
+    )
+    add_table_options(parser)
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the --out of popnet train")
+    parser.add_argument("--history", action="append", metavar="TABLE", help="newer results of the channels")
+    add_table_options(parser)
+
+
+def add_video_options(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    group = parser.add_argument_group("one video")
+    for name, meaning in _VIDEO_OPTIONS.items():
+        if name not in without:
+            group.add_argument(f"--{name}", help=meaning)
+    group.add_argument(
+        "--age-days", type=float, metavar="N", help="the age to predict at (default: the training median)"
+    )
+
+
+def tables_and_overrides(words: list[str]) -> tuple[list[str], list[str]]:
+    overrides = [word for word in words if _OVERRIDE.match(word) and not Path(word).exists()]
+    return [word for word in words if word not in overrides], overrides
+
+
+def table_options(args: argparse.Namespace) -> dict[str, Any]:
+    for pair in args.column:
+        if "=" not in pair:
+            raise PopnetError(f"--column {pair} needs both names, as in --column headline=Titel.")
+    options = {
+        "columns": dict(pair.split("=", 1) for pair in args.column),
+        "ignore": [name.strip() for names in args.ignore for name in names.split(",") if name.strip()],
+        "media": args.media,
+        "followers": args.followers,
+        "dates": args.dates,
+    }
+    return {name: value for name, value in options.items() if value not in (None, [], {})}
+
+
+def video_options(args: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(args, name, None) for name in (*_VIDEO_OPTIONS, "followers", "age_days")}
+    return {name: value for name, value in given.items() if value is not None}

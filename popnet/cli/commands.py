@@ -1,0 +1,123 @@
+"""Each command declares its arguments and returns what runs it: a call of the API, and the text for its result."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import popnet
+from popnet.cli import arguments, show
+from popnet.errors import PopnetError
+
+Outcome = tuple[Any, Iterable[str]]  # for --json, and for people
+Action = Callable[[Namespace], Outcome]
+
+
+class NothingSucceeded(PopnetError):
+    """Every row failed. The result is still shown."""
+
+    def __init__(self, reason: str, outcome: Outcome) -> None:
+        super().__init__(reason.rstrip(".") + ".")
+        self.outcome = outcome
+
+
+def _on_tables(verb: Callable[..., Any], args: Namespace, **keywords: Any) -> Any:
+    tables, overrides = arguments.tables_and_overrides(args.words)
+    return verb(tables, overrides=overrides, **keywords, **arguments.table_options(args))
+
+
+def _load(args: Namespace, *, with_table: bool = False) -> "popnet.Run":
+    """The options for reading a table serve the history too, but --column only where there is no other table."""
+    options = arguments.table_options(args)
+    if with_table:
+        options = {name: value for name, value in options.items() if name not in ("columns", "ignore")}
+    return popnet.load(args.run, args.history, **options)
+
+
+def _subject(args: Namespace) -> dict[str, Any]:
+    """The keywords for a table, if one is given, or for one video."""
+    tables, overrides = arguments.tables_and_overrides(args.tables)
+    if overrides:
+        raise PopnetError(f"{overrides[0]} cannot be changed: a run keeps the settings that it was trained with.")
+    return arguments.video_options(args) | ({"table": tables} | arguments.table_options(args) if tables else {})
+
+
+def check(parser: ArgumentParser) -> Action:
+    """what was read, what was skipped and why"""
+    arguments.add_tables_and_settings(parser)
+    parser.add_argument("--deep", action="store_true", help="also decode each video and picture")
+
+    def run(args: Namespace) -> Outcome:
+        result = _on_tables(popnet.check, args, deep=args.deep)
+        return result, show.check(result)
+
+    return run
+
+
+def extract(parser: ArgumentParser) -> Action:
+    """fill the feature cache"""
+    arguments.add_tables_and_settings(parser)
+
+    def run(args: Namespace) -> Outcome:
+        result = _on_tables(popnet.extract, args)
+        if result["failed"] and not result["extracted"] + result["cached"]:
+            raise NothingSucceeded(result["failed"][0]["reason"], (result, show.extract(result)))
+        return result, show.extract(result)
+
+    return run
+
+
+def train(parser: ArgumentParser) -> Action:
+    """extract what is missing, train, evaluate"""
+    arguments.add_tables_and_settings(parser)
+    parser.add_argument("--out", required=True, metavar="RUN", help="the run folder; an interrupted run resumes")
+    parser.add_argument("--overwrite", action="store_true", help="replace a run that is there")
+
+    def run(args: Namespace) -> Outcome:
+        result = _on_tables(popnet.train, args, out=args.out, overwrite=args.overwrite).metrics
+        return result, show.metrics(result)
+
+    return run
+
+
+def evaluate(parser: ArgumentParser) -> Action:
+    """a run's figures on its test rows, or on another table"""
+    arguments.add_run(parser)
+    parser.add_argument("tables", nargs="*", metavar="TABLE")
+    parser.add_argument("--out", metavar="DIR", help="write report.html, metrics.json and the predictions here")
+
+    def run(args: Namespace) -> Outcome:
+        result = _load(args, with_table=bool(args.tables)).evaluate(out=args.out, **_subject(args))
+        return result, show.metrics(result)
+
+    return run
+
+
+def predict(parser: ArgumentParser) -> Action:
+    """score a table, or one video"""
+    arguments.add_run(parser)
+    parser.add_argument("tables", nargs="*", metavar="TABLE")
+    parser.add_argument("--out", metavar="FILE", help="write the answers as .csv, .parquet or .jsonl")
+    arguments.add_video_options(parser)
+
+    def run(args: Namespace) -> Outcome:
+        rows = _load(args, with_table=bool(args.tables)).predict(out=args.out, **_subject(args))
+        if all(row["error"] for row in rows):
+            raise NothingSucceeded(rows[0]["error"], (rows, []))
+        return rows, show.predictions(rows, args.out)
+
+    return run
+
+
+def cache(parser: ArgumentParser) -> Action:
+    """show and prune the feature cache"""
+    parser.add_argument("--prune", action="store_true", help="delete cached features; they can be extracted again")
+    parser.add_argument("--unused-days", type=float, default=0, metavar="N", help="prune only what went unused so long")
+
+    def run(args: Namespace) -> Outcome:
+        result = popnet.cache(prune=args.prune, unused_days=args.unused_days)
+        return result, show.cache(result)
+
+    return run
+
+
+COMMANDS = {command.__name__: command for command in (check, extract, train, evaluate, predict, cache)}

@@ -1,0 +1,64 @@
+"""The entry point: picks the command, prints its result, and turns a user's mistake into one message."""
+
+import argparse
+import contextlib
+import errno
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from popnet.cli.commands import COMMANDS, NothingSucceeded, Outcome
+from popnet.cli.show import harmless
+from popnet.errors import PopnetError
+
+
+def _choose_command(words: Sequence[str]) -> str:
+    listing = "\n".join(f"  {name:<11} {command.__doc__}" for name, command in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="popnet",
+        description="Predict a social video's popularity from its first seconds, headline and channel, and see why.",
+        epilog=f"commands:\n{listing}\n\npopnet COMMAND --help describes each.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    return parser.parse_args(words[:1] or ["--help"]).command
+
+
+def _print(outcome: Outcome, as_json: bool) -> None:
+    result, lines = outcome
+    print(
+        json.dumps(result, ensure_ascii=False, allow_nan=False) if as_json else harmless("\n".join(lines)), flush=True
+    )
+
+
+def _describe(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error):
+        return "The disk is full. Free some space and repeat the command; finished work is kept."
+    return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    name = _choose_command(words)
+    parser = argparse.ArgumentParser(prog=f"popnet {name}", description=COMMANDS[name].__doc__, allow_abbrev=False)
+    action = COMMANDS[name](parser)
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
+    args = parser.parse_intermixed_args(words[1:])
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # a library's chatter must not reach the result
+            outcome = action(args)
+        _print(outcome, args.json)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as head, has had enough
+    except (PopnetError, OSError) as error:
+        if isinstance(error, NothingSucceeded):
+            _print(error.outcome, args.json)
+        print(f"popnet: {harmless(_describe(error) if isinstance(error, OSError) else str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("popnet: interrupted. Repeat the command to go on.", file=sys.stderr)
+        return 130
+    return 0

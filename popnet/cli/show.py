@@ -1,0 +1,119 @@
+"""Results as text for a terminal."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+_LISTED = 10
+_MEASURES = {
+    "accuracy": "accuracy",
+    "spearman": "Spearman",
+    "auc": "AUC",
+    "f1": "F1",
+    "calibration_error": "calibration error",
+}
+_MEASURES |= {"pair_accuracy": "pairs", "clear_pair_accuracy": "clear pairs"}
+Result = Mapping[str, Any]
+
+
+def harmless(text: str) -> str:
+    """Users' text may hold control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _some(title: str, items: Sequence[str]) -> Iterator[str]:
+    if items:
+        yield f"{len(items):,} {title}:"
+        yield from (f"  {item}" for item in items[:_LISTED])
+    if len(items) > _LISTED:
+        yield "  ... (--json lists all)"
+
+
+def check(result: Result) -> Iterator[str]:
+    yield f"{result['videos']:,} videos with {result['views']:,} views; {result['usable']:,} usable, {result['too_young']:,} too young."
+    yield "Columns: " + ", ".join(f'{ours} = "{theirs}"' for ours, theirs in result["columns"].items())
+    yield from result["skipped_summary"]
+    yield from _some("missing files", [f"row {file['row']}: {file['path']}" for file in result["missing_media"]])
+    yield from _some("unreadable files", [file["reason"] for file in result.get("unreadable_media", [])])
+    if result["duplicates"]:
+        yield f"{result['duplicates']:,} duplicates of another row."
+    if crossing := result["duplicates_across_splits"]:
+        yield f"{len(crossing):,} rows have a duplicate in another split, which flatters the test (first: row {crossing[0]})."
+    if result["usable"]:
+        splits = (
+            f"{split['videos']:,} {name} ({split['popular']:.0%} popular)" for name, split in result["splits"].items()
+        )
+        yield result["target"]
+        yield f"Split ({result['split']}): {', '.join(splits)}."
+    yield from result["warnings"]
+    yield result["readiness"]
+
+
+def extract(result: Result) -> Iterator[str]:
+    yield f"{result['extracted']:,} extracted, {result['cached']:,} already cached, {len(result['failed']):,} failed."
+    yield from _some("failed", [failure["reason"] for failure in result["failed"]])
+
+
+def cache(result: Result) -> Iterator[str]:
+    if result["freed_bytes"]:
+        yield f"Freed {result['freed_bytes'] / 1e6:,.1f} MB."
+    yield f"{result['folder']} holds {result['bytes'] / 1e6:,.1f} MB."
+    for entry in result["entries"]:
+        recipe = ", ".join(
+            f"{name} {value}" for name, value in entry["recipe"].items() if name not in ("revision", "version")
+        )
+        yield f"  {entry['files']:,} files, {entry['bytes'] / 1e6:,.1f} MB, unused for {entry['unused_days']:.0f} days: {recipe}"
+
+
+def _figure(measures: Result, key: str) -> str:
+    if measures[key] is None:
+        return "-"
+    low, high = measures["intervals"][key] or (measures[key], measures[key])
+    return f"{measures[key]:.3f} ±{(high - low) / 2:.3f}"
+
+
+def metrics(result: Result) -> Iterator[str]:
+    yield f"{result['videos']:,} test videos. {result['target']}"
+    if left_out := result.get("left_out"):
+        yield f"Left out: {left_out['trained_on']:,} that the run trained on, and {left_out['unusable']:,} unusable."
+    if result["test"]:
+        keys = [key for key in _MEASURES if key in result["test"]["model"]]
+        rows = [[name, *(_figure(measures, key) for key in keys)] for name, measures in result["test"].items()]
+        yield from columns([["", *(_MEASURES[key] for key in keys)], *rows])
+        yield f"± is half of a 95% bootstrap interval. The 80% range held {result['range_coverage']:.0%} of the videos."
+    for helps, title in ((True, "Shown to help"), (False, "Not shown to help")):
+        if names := [name for name, evidence in result["inputs"].items() if evidence["helps"] == helps]:
+            yield f"{title}: {', '.join(names)}."
+    yield result["verdict"]
+
+
+def answer(row: Result) -> str:
+    if row["error"]:
+        return f"not scored: {row['error']}"
+    text = f"{row['probability']:.0%} likely to be popular (score {row['score']:+.2f})"
+    if row["views"] is not None:
+        text += f"; about {row['views']:,} views, 80% range {row['views_low']:,} to {row['views_high']:,}"
+    if row["age_days"] is not None:
+        text += f", at {row['age_days']:,.0f} days"
+    return " ".join([f"{text}.", *row["warnings"]])
+
+
+def predictions(rows: Sequence[Result], out: str | None) -> Iterator[str]:
+    failed = [f"{row['id']}: {row['error']}" for row in rows if row["error"]]
+    if out:
+        yield f"Wrote {len(rows):,} rows to {out}."
+        yield from _some("not scored", failed)
+    elif len(rows) == 1:
+        yield answer(rows[0])
+        yield f"Inputs used: {', '.join(rows[0]['inputs_used'])}."
+    else:
+        yield from (f"{row['id']}: {answer(row)}" for row in rows)
+        yield f"{len(rows) - len(failed):,} scored, {len(failed):,} failed."
+    if rows[0]["history_date"]:
+        yield f"History up to {rows[0]['history_date']}."

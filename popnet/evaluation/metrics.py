@@ -1,0 +1,137 @@
+"""Measures of scores against outcomes, with bootstrap intervals.
+
+Each measure takes `counts` [resamples, videos], how often a resample holds each video, and returns [resamples].
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from popnet.catalog.targets import Target
+from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, least_gap, listed_pairs, pick_gain
+
+RESAMPLES = 400
+_CELLS_AT_ONCE = 2_000_000
+_CALIBRATION_BINS = 10
+
+
+def _ratio(top: Floats, bottom: Floats, otherwise: float) -> Floats:
+    return np.divide(top, bottom, out=np.full(np.shape(top), otherwise), where=bottom > 0)
+
+
+def _by_level(levels: NDArray[np.intp], counts: Floats) -> Floats:
+    """Sums `counts` over videos of the same level: [resamples, levels]."""
+    return counts @ sparse.csr_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
+
+
+def _ranks(values: Floats, counts: Floats) -> Floats:
+    """Mean ranks within each resample, centred: [resamples, videos]."""
+    levels = np.unique(values, return_inverse=True)[1]
+    tied = _by_level(levels, counts)
+    return (tied.cumsum(axis=1) - tied / 2 - counts.sum(axis=1, keepdims=True) / 2)[:, levels]
+
+
+def _correlation(first: Floats, second: Floats, counts: Floats) -> Floats:
+    def product(left: Floats, right: Floats) -> Floats:
+        return np.einsum("rv,rv,rv->r", counts, left, right)
+
+    return _ratio(product(first, second), np.sqrt(product(first, first) * product(second, second)), 0.0)
+
+
+def spearman(scores: Floats, outcomes: Floats) -> float:
+    """0 where either is constant."""
+    once = np.ones((1, len(scores)))
+    return float(_correlation(_ranks(scores, once), _ranks(outcomes, once), once)[0])
+
+
+def calibration_bins(probabilities: Floats) -> NDArray[np.intp]:
+    return np.minimum((probabilities * _CALIBRATION_BINS).astype(np.intp), _CALIBRATION_BINS - 1)
+
+
+def _measures(
+    scores: Floats, probabilities: Floats, outcome_ranks: Floats, labels: NDArray[np.bool_], counts: Floats
+) -> dict[str, Floats]:
+    total, popular, called = counts.sum(axis=1), counts @ labels, probabilities > 0.5
+    ranks = _ranks(scores, counts)
+    gaps = _by_level(calibration_bins(probabilities), counts * (probabilities - labels))
+    return {
+        "accuracy": counts @ (called == labels) / total,
+        "spearman": _correlation(ranks, outcome_ranks, counts),
+        "auc": 0.5 + _ratio((counts * ranks) @ labels, popular * (total - popular), np.nan),
+        "f1": _ratio(2 * counts @ (called & labels), counts @ called + popular, 0.0),
+        "calibration_error": np.abs(gaps).sum(axis=1) / total,
+    }
+
+
+def _pair_shares(rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str, tuple[Floats, Floats]]:
+    if target.divisor == "test":
+        pairs = arm_pairs(rows)
+        return {
+            "pair_accuracy": listed_pairs(pairs, scores),
+            "clear_pair_accuracy": listed_pairs(pairs.filter("clear"), scores),
+        }
+    outcomes = rows["y"].to_numpy()
+    gap = least_gap(target.measure, outcomes)
+    return {"pair_accuracy": channel_pairs(group_numbers(rows, "channel"), outcomes, scores, gap)}
+
+
+def group_numbers(rows: pl.DataFrame, column: str) -> NDArray[np.int64]:
+    """A row with an empty cell is a group of its own."""
+    alone = "\x1e" + pl.int_range(pl.len()).cast(pl.String)
+    return rows.select(pl.col(column).fill_null(alone).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
+
+
+def _pair_accuracy(pairs: Floats, right: Floats, counts: Floats) -> Floats:
+    """To first order: a pair counts as often as the product of its two videos' counts."""
+    if not pairs.any():
+        return np.full(len(counts), np.nan)
+    accuracy = right.sum() / pairs.sum()
+    return (accuracy + 2 * (counts - 1) @ (right - accuracy * pairs) / pairs.sum()).clip(0, 1)
+
+
+def _resamples(videos: int) -> Iterator[Floats]:
+    """The rows as they are, then the resamples."""
+    yield np.ones((1, videos))
+    random, at_once = np.random.default_rng(0), max(1, _CELLS_AT_ONCE // videos)
+    for first in range(0, RESAMPLES, at_once):
+        drawn = random.integers(videos, size=(min(at_once, RESAMPLES - first), videos))
+        yield np.array([np.bincount(row, minlength=videos) for row in drawn], float)
+
+
+def sample_measures(
+    rows: pl.DataFrame, scores: Mapping[str, Floats], probabilities: Mapping[str, Floats], target: Target
+) -> dict[str, dict[str, Floats]]:
+    """Contender, measure: the estimate and then its resamples. All contenders share resamples, so they can be
+    subtracted for a paired interval. `rows` needs `y`, `label`, and `channel` or the columns of a test."""
+    # Scores that differ by rounding alone are ties.
+    scores = {name: values.round(6) for name, values in scores.items()}
+    shares = {name: _pair_shares(rows, values, target) for name, values in scores.items()}
+    parts: dict[str, list[dict[str, Floats]]] = {name: [] for name in scores}
+    for counts in _resamples(rows.height):
+        outcome_ranks = _ranks(rows["y"].to_numpy(), counts)
+        for name, values in scores.items():
+            measures = _measures(values, probabilities[name], outcome_ranks, rows["label"].to_numpy(), counts)
+            parts[name].append(measures | {key: _pair_accuracy(*pairs, counts) for key, pairs in shares[name].items()})
+    return {
+        name: {key: np.concatenate([part[key] for part in each]) for key in each[0]} for name, each in parts.items()
+    }
+
+
+def interval(samples: Floats) -> list[float] | None:
+    """The central 95% of the resamples."""
+    drawn = samples[1:][np.isfinite(samples[1:])]
+    return np.quantile(drawn, [0.025, 0.975]).tolist() if len(drawn) else None
+
+
+def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str, Any]:
+    """A measure that these rows cannot give is None."""
+    summary: dict[str, Any] = {
+        key: float(values[0]) if np.isfinite(values[0]) else None for key, values in samples.items()
+    }
+    if target.divisor == "test":
+        summary["pick_gain"] = pick_gain(rows, scores.round(6))
+    return summary | {"intervals": {key: interval(values) for key, values in samples.items()}}

@@ -1,0 +1,87 @@
+"""Hashed n-grams of texts, computed for all texts at once with array arithmetic.
+
+scikit-learn's vectorisers loop in Python, which is several times slower, and cost most of a second to import.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+BUCKETS = 2**22
+_BASE = 0x9E3779B97F4A7C15
+_CHUNK_TEXTS = 2_000
+# One Chinese or Japanese character is a word, and so is each mark or emoji.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+|[^\w\s]"
+
+
+def _code_points(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+    """All characters in a row, each text between spaces, and the text that each belongs to."""
+    padded = " " + texts + " "
+    codes = np.frombuffer(padded.fill_null("").str.join().item().encode("utf-32-le"), np.uint32).astype(np.uint64)
+    return codes, np.repeat(np.arange(len(texts)), padded.str.len_chars().fill_null(0).to_numpy())
+
+
+def _presence(
+    codes: NDArray[np.uint64], owner: NDArray[np.intp], starts: NDArray[np.intp], ends: NDArray[np.intp], texts: int
+) -> sparse.csr_array:
+    """Hashes each span of characters from prefix sums, modulo 2**64. Spans that cross texts are dropped."""
+    inside = owner[starts] == owner[ends - 1]
+    starts, ends = starts[inside], ends[inside]
+    powers, inverses = (np.full(len(codes), base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64)))
+    prefix = np.concatenate([np.zeros(1, np.uint64), (codes * powers).cumsum()])
+    hashes = (prefix[ends] - prefix[starts]) * inverses[starts]
+    buckets = ((hashes ^ (hashes >> np.uint64(29))) * np.uint64(_BASE) >> np.uint64(42)).astype(np.int64)
+    cells = np.sort(owner[starts] * BUCKETS + buckets)
+    cells = cells[np.diff(cells, prepend=-1) > 0]
+    bounds = np.searchsorted(cells, np.arange(texts + 1) * BUCKETS).astype(np.int32)
+    return sparse.csr_array(
+        (np.ones(len(cells), np.float32), (cells % BUCKETS).astype(np.int32), bounds), (texts, BUCKETS)
+    )
+
+
+def _grams(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> sparse.csr_array:
+    chunks = [sparse.csr_array((0, BUCKETS), dtype=np.float32)]
+    for first in range(0, len(texts), _CHUNK_TEXTS):
+        chunk = texts.slice(first, _CHUNK_TEXTS)
+        codes, owner = _code_points(chunk)
+        edges = np.flatnonzero(codes == ord(" ")) if of_words else np.arange(len(codes) + 1)
+        starts, ends = (
+            np.concatenate([edges[:-size] for size in sizes]),
+            np.concatenate([edges[size:] for size in sizes]),
+        )
+        # A word's span takes in the space after it, so that the pad between two texts is no word.
+        chunks.append(_presence(codes, owner, starts, ends + of_words, len(chunk)))
+    return sparse.vstack(chunks, format="csr")
+
+
+def word_grams(texts: pl.Series, longest: int, sizes: Sequence[int] = (1, 2)) -> sparse.csr_array:
+    """[texts, BUCKETS]: 1 where the first `longest` characters hold that run of lower-case words."""
+    words = texts.str.head(longest).str.to_lowercase().str.extract_all(_WORD).list.join(" ")
+    return _grams(words.replace("", None), sizes, of_words=True)
+
+
+def character_grams(texts: pl.Series, longest: int, sizes: Sequence[int] = (2, 3, 4)) -> sparse.csr_array:
+    """[texts, BUCKETS]: the same for runs of characters, with their case."""
+    return _grams(texts.str.head(longest).str.replace_all(r"\s+", " ").replace("", None), sizes, of_words=False)
+
+
+class Vocabulary:
+    """Keeps the n-grams that recur, weighs them by rarity, and scales each text to unit length."""
+
+    def __init__(self, buckets: NDArray[np.int32], rarity: NDArray[np.float32]) -> None:
+        self.buckets, self.rarity = buckets, rarity
+
+    @classmethod
+    def fit(cls, grams: sparse.csr_array) -> "Vocabulary":
+        buckets, counts = np.unique(grams.indices, return_counts=True)
+        recurs = counts >= 2
+        return cls(buckets[recurs], (1 + np.log((1 + grams.shape[0]) / (1 + counts[recurs]))).astype(np.float32))
+
+    def __call__(self, grams: sparse.csr_array) -> sparse.csr_array:
+        kept = grams[:, self.buckets]
+        kept.data *= self.rarity[kept.indices]
+        kept.data /= np.repeat(np.sqrt(kept.power(2).sum(axis=1)), np.diff(kept.indptr))
+        return kept

@@ -1,0 +1,89 @@
+"""One input's network: a sequence of frozen vectors in; an embedding, attention and a logit out."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+_FEATURE_SCALE = 0.1  # thousands of features at unit scale would overfit within one epoch
+_FEATURE_DROPOUT = 0.5
+_WORD_DROPOUT, _DIMENSION_DROPOUT = 0.15, 0.1
+
+
+class Items(NamedTuple):
+    vectors: Tensor  # [batch, length, width]
+    present: Tensor  # [batch, length]; False on padding, and all along an absent input
+
+
+class BranchOutput(NamedTuple):
+    logit: Tensor  # [batch]; 0 where the input is absent
+    embedding: Tensor  # [batch, width]; 0 where the input is absent
+    attention: Tensor  # [batch, length]
+    present: Tensor  # [batch]
+
+
+def _drop(vectors: Tensor, shape: tuple[int, ...], chance: float) -> Tensor:
+    """A mask of `shape` that is shared along its axes of size 1."""
+    return vectors * (torch.rand(shape, device=vectors.device) >= chance).to(vectors.dtype)
+
+
+class FrameEncoder(nn.Module):
+    """The first layer over each frame's backbone features."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, *, features: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.layer = nn.Linear(features, width)
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(()))
+
+    def standardise_to(self, sample: Tensor) -> None:
+        """sample: [frames, features] of training rows."""
+        self.centre = sample.mean(dim=0)
+        self.scale = _FEATURE_SCALE / sample.std(dim=0, correction=0).mean().clamp(min=0.05)
+
+    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
+        """[batch, frames, features] to [batch, frames, width]."""
+        centred, scale = vectors - self.centre, self.scale
+        if self.training:
+            centred = _drop(centred, (len(vectors), 1, vectors.shape[-1]), _FEATURE_DROPOUT)
+            scale = scale / (1 - _FEATURE_DROPOUT)
+        return nn.functional.linear(centred, self.layer.weight * scale, self.layer.bias).relu()
+
+
+class WordEncoder(nn.Module):
+    """A bidirectional LSTM, as two plain ones: packed sequences would lose the CPU's fused kernel."""
+
+    def __init__(self, *, features: int, width: int) -> None:
+        super().__init__()
+        self.width = 2 * width
+        self.forwards = nn.LSTM(features, width, batch_first=True)
+        self.backwards = nn.LSTM(features, width, batch_first=True)
+
+    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
+        """[batch, tokens, features] to [batch, tokens, 2 * width]. Padding must come last."""
+        batch, length, features = vectors.shape
+        vectors = vectors.float()
+        if self.training:
+            vectors = _drop(vectors, (batch, 1, features), _DIMENSION_DROPOUT) / (1 - _DIMENSION_DROPOUT)
+            vectors = _drop(vectors, (batch, length, 1), _WORD_DROPOUT)
+        # Reverses each headline's tokens and leaves its padding behind them. It is its own inverse.
+        rows = torch.arange(batch, device=vectors.device).unsqueeze(1)
+        mirrored = (present.sum(dim=1, keepdim=True) - 1 - torch.arange(length, device=vectors.device)) % length
+        backwards = self.backwards(vectors[rows, mirrored])[0][rows, mirrored]
+        return torch.cat([self.forwards(vectors)[0], backwards], dim=-1)
+
+
+class Branch(nn.Module):
+    def __init__(self, *, encoder: FrameEncoder | WordEncoder, pool: nn.Module, dropout: float) -> None:
+        super().__init__()
+        self.encoder, self.pool = encoder, pool
+        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(encoder.width, 1))
+
+    def forward(self, items: Items) -> BranchOutput:
+        embedding, attention = self.pool(self.encoder(*items), items.present)
+        present = items.present.any(dim=1)
+        return BranchOutput(self.head(embedding).squeeze(-1) * present, embedding, attention, present)

@@ -1,0 +1,77 @@
+"""Scores as the answers that users get."""
+
+import numpy as np
+import polars as pl
+
+from popnet.features.videos import Videos
+from popnet.features.views import weekday
+from popnet.predictor.predictor import Predictor
+
+_NUMBERS = ("probability", "score", "lift", "views", "views_low", "views_high", "usual_views")
+
+
+def _inputs_present(predictor: Predictor, videos: Videos, known: np.ndarray) -> dict[str, pl.Series]:
+    model, frame = predictor.model, videos.frame
+    present = {name: pl.Series(sequences.lengths > 0) for name, sequences in videos.inputs.items()}
+    context = {"description": frame["description"], "category": frame["category"], "weekday": weekday(frame)}
+    present |= {
+        name: cells.is_not_null()
+        for name, cells in context.items()
+        if name in model.evidence and model.evidence[name].helps
+    }
+    if model.weights.baseline and model.target.divisor != "test":
+        present["channel"] = pl.Series(known > 0)
+        if "followers" in model.baseline.trend.knots:
+            present["followers"] = frame["followers"].is_not_null()
+    return present
+
+
+def _errors(videos: Videos) -> pl.Expr:
+    has_input = pl.Series(np.any([sequences.lengths > 0 for sequences in videos.inputs.values()], axis=0))
+    needed = " or ".join(name.replace("frames", "video") for name in videos.inputs)
+    nothing = pl.when(~has_input & ~pl.col("has_baseline")).then(pl.lit(f"nothing to score: this run needs a {needed}"))
+    return pl.coalesce("media_error", "followers_problem", "published_problem", nothing)
+
+
+def _warnings(predictor: Predictor, videos: Videos) -> pl.Expr:
+    target = predictor.model.target
+    warnings = [pl.col("channel_warning")]
+    if target.measure == "views":
+        remedy = "followers are unknown" if target.divisor == "followers" else "the channel has no usual yet"
+        warnings.append(pl.when(pl.col("offset").is_null()).then(pl.lit(f"Views cannot be given, since {remedy}.")))
+    has_input = pl.Series(np.any([sequences.lengths > 0 for sequences in videos.inputs.values()], axis=0))
+    warnings.append(pl.when(~has_input).then(pl.lit("No content was given, so this is the channel's baseline.")))
+    return pl.concat_list(warnings).list.drop_nulls()
+
+
+def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
+    """One row for each video. A row that failed has an `error` and no numbers."""
+    model, terms = predictor.model, predictor.model.terms(videos, predictor.past)
+    score, known = model.weights.score(terms), terms.expectation.known
+    low, high = model.range(terms.expectation.spread, known)
+    offset = videos.frame["offset"].to_numpy() if model.target.measure == "views" else np.nan
+    outcomes = {"views": score, "views_low": score + low, "views_high": score + high, "usual_views": terms.channel}
+    views = {name: np.maximum(2 ** (outcome + offset) - 1, 0).round() for name, outcome in outcomes.items()}
+    present = _inputs_present(predictor, videos, known)
+    nothing = pl.Series([False] * len(videos))
+    frame = videos.frame.with_columns(
+        *(pl.Series(name, values, nan_to_null=True).cast(pl.Int64, strict=False) for name, values in views.items()),
+        probability=model.curves["model"](score),
+        score=score,
+        lift=model.weights.lift(terms),
+        has_baseline=present.get("channel", nothing) | present.get("followers", nothing),
+        inputs_used=pl.concat_list(
+            pl.when(used).then(pl.lit(name)) for name, used in present.items()
+        ).list.drop_nulls(),
+        warnings=_warnings(predictor, videos),
+    ).with_columns(error=_errors(videos))
+    scored, no_texts = pl.col("error").is_null(), pl.lit([], pl.List(pl.String))
+    return frame.select(
+        "id",
+        *(pl.when(scored).then(name).alias(name) for name in _NUMBERS),
+        age_days=pl.col("age").round(1),
+        history_date=pl.lit(predictor.history_date, pl.String),
+        inputs_used=pl.when(scored).then("inputs_used").otherwise(no_texts),
+        warnings=pl.when(scored).then("warnings").otherwise(no_texts),
+        error="error",
+    )

@@ -1,0 +1,60 @@
+"""Fills in what a run knows of a new video's channel."""
+
+import difflib
+
+import polars as pl
+
+from popnet.catalog.catalogue import ONE_CHANNEL
+
+_MOST_SUGGESTIONS = 50  # each one searches every name
+
+
+class Channels:
+    def __init__(self, known: pl.DataFrame) -> None:
+        self.table = (
+            known.drop_nulls("channel")
+            .sort("published", maintain_order=True)
+            .group_by("channel", maintain_order=True)
+            .agg(
+                name=pl.coalesce("channel_name", "channel").last(),
+                followers=pl.col("followers").drop_nulls().last(),
+                format=pl.col("format").mode().sort().first(),
+            )
+        )
+        self._formats = known["format"].unique()
+        ids, names = self.table["channel"], self.table["name"].str.to_lowercase()
+        # A name that two channels share settles nothing.
+        by_name = dict(zip(names.filter(names.is_unique()), ids.filter(names.is_unique()), strict=True))
+        self._lookup = by_name | dict(zip(ids, ids, strict=True))
+
+    def resolve(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Turns names into ids, fills empty `followers` and `format`, and adds `channel_warning`."""
+        ids = self.table["channel"]
+        if ids.to_list() == [ONE_CHANNEL]:
+            frame = frame.with_columns(channel=pl.lit(ONE_CHANNEL))
+        elif len(ids) == 1:
+            frame = frame.with_columns(pl.col("channel").fill_null(ids[0]))
+        given = frame["channel"].drop_nulls().unique(maintain_order=True)
+        found = {name: self._lookup.get(name, self._lookup.get(name.lower())) for name in given}
+        unknown = [name for name, channel in found.items() if channel is None]
+        warnings = {name: self._warning(name, suggest=index < _MOST_SUGGESTIONS) for index, name in enumerate(unknown)}
+
+        def looked_up(values: dict[str, str | None] | dict[str, str]) -> pl.Expr:
+            return pl.col("channel").replace_strict(values, default=None, return_dtype=pl.String)
+
+        def channels(column: str) -> pl.Expr:
+            return pl.col("channel").replace_strict(ids, self.table[column], default=None)
+
+        frame = frame.with_columns(
+            channel_warning=looked_up(warnings), channel=looked_up(found).fill_null(pl.col("channel"))
+        )
+        given_format = pl.col("format").fill_null(channels("format")).fill_null("long")
+        return frame.with_columns(
+            followers=pl.when(pl.col("followers") > 0).then("followers").otherwise(channels("followers")),
+            format=pl.lit(self._formats[0]) if len(self._formats) == 1 else given_format,
+        )
+
+    def _warning(self, name: str, *, suggest: bool) -> str:
+        nearest = difflib.get_close_matches(name, self.table["name"].to_list(), 1, 0) if suggest else []
+        hint = f'; the nearest name is "{nearest[0]}"' if nearest else ""
+        return f'The channel "{name}" is unknown, so it is scored without a history{hint}.'

@@ -1,0 +1,120 @@
+"""The score: baseline + fusion + precedent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from popnet.catalog.history import History
+from popnet.catalog.targets import Target
+from popnet.features.similar import Similar
+from popnet.features.videos import Videos
+from popnet.nets.inference import run_network
+from popnet.nets.network import Network
+from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend
+from popnet.scorers.calibration import Curve, Range
+from popnet.scorers.precedent import Precedent
+
+
+class Past:
+    """A history, with what the model works out from it once."""
+
+    def __init__(self, history: History, baseline: Baseline, precedent: Precedent) -> None:
+        self.history, self._baseline, self._precedent = history, baseline, precedent
+
+    @cached_property
+    def similar(self) -> Similar:
+        return Similar(self.history, self._baseline.surprises(self.history), self._precedent.views)
+
+    def expect(self, frame: pl.DataFrame) -> Expectation:
+        return self._baseline(frame, self.history, self._precedent.history_content(self.history.frame))
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Each is [videos], on the scale of the outcome. The content terms are not yet weighed."""
+
+    expectation: Expectation
+    channel: Floats  # the baseline's guess
+    followers: Floats  # the guess from followers alone
+    fusion: Floats
+    branches: dict[str, Floats]
+    precedent: Floats
+
+
+@dataclass(frozen=True)
+class Weights:
+    baseline: float  # 1, or 0 in a model without one
+    level: float
+    fusion: float
+    precedent: float
+
+    def base(self, terms: Terms) -> Floats:
+        return self.baseline * terms.channel + self.level
+
+    def lift(self, terms: Terms) -> Floats:
+        return self.fusion * terms.fusion + self.precedent * terms.precedent
+
+    def score(self, terms: Terms) -> Floats:
+        return self.base(terms) + self.lift(terms)
+
+    def contenders(self, terms: Terms) -> dict[str, Floats]:
+        """The model, each of its parts on top of its baseline, and what is known without content."""
+        parts = terms.branches | {"fusion": terms.fusion} | ({"precedent": terms.precedent} if self.baseline else {})
+        on_base = {name: self.base(terms) + part for name, part in parts.items()}
+        return {"model": self.score(terms), **on_base, "followers": terms.followers, "channel": terms.channel}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Whether an input improved on the baseline in held-out rows, and by how many standard errors."""
+
+    helps: bool
+    z: float
+
+
+@dataclass(frozen=True)
+class Model:
+    target: Target
+    typical: float  # the mean outcome, which stands in where the divisor is unknown
+    unit: float  # of the outcome, for each logit of the network
+    widths: dict[str, int]  # input: the width of its vectors
+    network: Network
+    baseline: Baseline
+    followers: Trend
+    precedent: Precedent
+    weights: Weights
+    curves: dict[str, Curve]  # for each contender
+    range: Range
+    evidence: dict[str, Evidence]
+    tie_margin: float | None  # headlines closer than this cannot be told apart; None where none can
+    held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
+
+    def past(self, history: History) -> Past:
+        return Past(history, self.baseline, self.precedent)
+
+    def terms(self, videos: Videos, past: Past) -> Terms:
+        """The frame needs `offset`, null where unknown."""
+        expectation, logits = past.expect(videos.frame), run_network(self.network, videos.inputs)
+        has_precedent = any(self.precedent.weights.values())
+        return Terms(
+            expectation,
+            against_divisor(expectation.value, videos.frame, self.target, self.typical),
+            against_divisor(self.followers(videos.frame), videos.frame, self.target, self.typical, alone=True),
+            self.unit * logits.fused,
+            {name: self.unit * logit for name, logit in logits.branches.items()},
+            self.precedent(videos, expectation, past.similar) if has_precedent else np.zeros(len(videos)),
+        )
+
+    def score(self, videos: Videos, past: Past) -> Floats:
+        return self.weights.score(self.terms(videos, past))
+
+
+def against_divisor(
+    values: Floats, frame: pl.DataFrame, target: Target, typical: float, *, alone: bool = False
+) -> Floats:
+    """Guessed values as outcomes. A test's mean is never known beforehand, nor a usual to followers `alone`."""
+    if target.divisor == "test" or (alone and target.divisor == "usual"):
+        return np.full(frame.height, typical)
+    return np.nan_to_num(values - frame["offset"].to_numpy(), nan=typical)

@@ -1,0 +1,127 @@
+"""A trained run, ready to score new videos."""
+
+import copy
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from popnet.catalog.catalogue import keep_mature, measured_rows, offsets
+from popnet.catalog.history import History
+from popnet.catalog.identity import with_keys
+from popnet.catalog.table import Table, TableOptions, has, read_table
+from popnet.catalog.targets import require_outcome
+from popnet.console import note
+from popnet.errors import PopnetError
+from popnet.features.encoder import has_gpu
+from popnet.features.extraction import MEDIA_COLUMNS, Extractor
+from popnet.features.videos import Videos, attach_inputs
+from popnet.features.words import Words
+from popnet.predictor.channels import Channels
+from popnet.predictor.model import Past
+from popnet.predictor.storage import history_columns, load_model, words_folder
+
+
+class Predictor:
+    def __init__(self, folder: Path) -> None:
+        """`folder` holds the model's files."""
+        stored = load_model(folder)
+        self.settings, self.model, self.facts = stored.settings, stored.model, stored.facts
+        self.extractor = Extractor(self.settings)
+        self._folder = folder
+        self.dated = has(stored.known, "published")
+        self.usual_age = stored.known.filter(split="train").select(pl.col("age").median()).item()
+        self._adopt(stored.known)
+        if has_gpu():
+            self.model.network.cuda()
+
+    def _adopt(self, known: pl.DataFrame) -> None:
+        self.known = known
+        self.channels = Channels(known)
+        self.past = self.past_of(known)
+        self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
+
+    def past_of(self, known: pl.DataFrame) -> Past:
+        return self.model.past(History(known, self.settings.min_age_days))
+
+    @cached_property
+    def words(self) -> Words | None:
+        if "headline" not in self.model.widths:
+            return None
+        return Words(words_folder(self._folder, self.settings), self.settings.words.max_tokens)
+
+    def read(self, sources: object, options: TableOptions) -> Table:
+        """Columns that were named for training are looked for again."""
+        return read_table(sources, options, self.facts["columns"])
+
+    def typed(self, **cells: object) -> pl.DataFrame:
+        """One row from values that a user gave for one video."""
+        given = {name: [str(value)] for name, value in cells.items() if value is not None}
+        if not any(values[0].strip() for values in given.values()):
+            raise PopnetError("There is nothing to score. Give a table, or --video, --thumbnail or --headline.")
+        options = TableOptions(columns={name: name for name in given})
+        table = read_table(pl.DataFrame(given), options)
+        if table.notes:
+            raise PopnetError(
+                table.notes[0].removeprefix("The data frame: ").partition(" Add --dates")[0]
+                + " Write it as 2024-03-15."
+            )
+        return table.frame
+
+    def complete(self, frame: pl.DataFrame, age_days: float | None = None) -> pl.DataFrame:
+        """Fills in what the run knows of each row's channel, and hides what the model does not use."""
+        if age_days is not None and not 0 <= age_days < float("inf"):
+            raise PopnetError(f"--age-days is {age_days:g}, but must be 0 or more.")
+        unused = [column for name, column in MEDIA_COLUMNS.items() if name not in self.model.widths]
+        unused += [] if self.dated else ["published"]
+        frame = self.channels.resolve(
+            frame.with_columns(pl.lit(None, frame.schema[name]).alias(name) for name in unused)
+        )
+        measured = ((pl.col("collected") - pl.col("published")).dt.total_seconds() / 86_400).clip(lower_bound=0)
+        ages = [pl.lit(age_days, pl.Float64), pl.col("age") if "age" in frame.columns else measured]
+        age = pl.coalesce(*ages, pl.lit(self.usual_age, pl.Float64)) if self.dated else pl.lit(None, pl.Float64)
+        return frame.with_columns(age=age)
+
+    def identify(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Adds the `key` and `offset`. A row with a known id is that video, whatever has been edited since."""
+        by_id = self.known.drop_nulls("given_id").select("given_id", known_key="key")
+        frame = with_keys(frame).join(by_id, "given_id", "left", maintain_order="left")
+        frame = frame.with_columns(key=pl.coalesce("known_key", "key")).drop("known_key")
+        divisor = self.model.target.divisor
+        return frame.with_columns(
+            offset=None if divisor == "test" else offsets(frame, divisor, self.past.history)
+        ).cast({"offset": pl.Float64})
+
+    def prepare(self, frame: pl.DataFrame, age_days: float | None = None) -> Videos:
+        """From a table's rows to what the model scores, extracting what the cache lacks."""
+        frame = self.identify(self.extractor.extract(self.complete(frame, age_days)).frame)
+        return attach_inputs(frame, self.model.widths, self.extractor, self.words)
+
+    def measured(self, table: Table) -> tuple[Videos, int]:
+        """The mature rows of a table that have an outcome, and how many rows were skipped."""
+        require_outcome(table, self.model.target.measure)
+        rows = measured_rows(table, self.model.target.measure)
+        if self.dated and not has(rows.frame, "published"):
+            raise PopnetError(f"This run was trained with dates, and {table.name} has none. Add a published column.")
+        if not self.dated:
+            rows.frame = rows.frame.with_columns(published=pl.lit(None, pl.Datetime("us")))
+        keep_mature(rows, self.settings.min_age_days)
+        for message in rows.notes:
+            note(message)
+        if rows.frame.is_empty():
+            raise PopnetError(f"{table.name} has no mature video with an outcome. Run popnet check on it.")
+        return self.prepare(rows.frame), rows.skipped.height
+
+    def merged(self, videos: Videos) -> pl.DataFrame:
+        """The known rows, with these in place of older observations of the same videos."""
+        new = history_columns(self.model.precedent.describe(videos)).with_columns(split=pl.lit(None, pl.String))
+        same_id = pl.col("given_id").is_in(new["given_id"].drop_nulls().implode()).fill_null(False)
+        same_key = pl.col("key").is_in(new.filter(pl.col("given_id").is_null())["key"].implode())
+        same_key |= pl.col("given_id").is_null() & pl.col("key").is_in(new["key"].implode())
+        return pl.concat([self.known.filter(~same_id & ~same_key), new])
+
+    def with_history(self, table: Table) -> "Predictor":
+        """The same weights, with the history brought up to date."""
+        updated = copy.copy(self)
+        updated._adopt(self.merged(self.measured(table)[0]))
+        return updated

@@ -1,0 +1,94 @@
+"""A model as files: JSON, safetensors and Parquet. Loading them runs no code."""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import safetensors.numpy
+import safetensors.torch
+from safetensors import SafetensorError
+
+from popnet.catalog.targets import Target
+from popnet.errors import PopnetError
+from popnet.features.word_files import prepared_words
+from popnet.nets.network import build_network
+from popnet.predictor.model import Evidence, Model, Weights
+from popnet.scorers.baseline import Baseline, Trend
+from popnet.scorers.calibration import Curve, Range
+from popnet.scorers.precedent import Precedent
+from popnet.settings import Settings, settings_from
+
+FORMAT_VERSION = 1
+_KEPT_COLUMNS = (
+    "id", "given_id", "key", "split", "test", "channel", "channel_name", "format", "published", "collected", "age",
+    "followers", "views", "clicks", "impressions", "value", "headline", "video", "thumbnail",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Stored:
+    settings: Settings
+    model: Model
+    known: pl.DataFrame  # every mature row, from `Precedent.describe`
+    facts: dict[str, Any]  # fingerprint, columns, notes
+
+
+def history_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.select(*_KEPT_COLUMNS, pl.selectors.ends_with("_vector", "_content"))
+
+
+def words_folder(folder: Path, settings: Settings) -> Path:
+    """Vectors from `words.path` travel with the model; those from the hub are named by the settings."""
+    return folder / "words" if settings.words.path else prepared_words(settings.words)
+
+
+def save_model(folder: Path, stored: Stored) -> None:
+    model = stored.model
+    folder.mkdir()
+    precedent, arrays = model.precedent.stored()
+    parts = {name: part for name, part in vars(model).items() if name != "network"} | {"precedent": precedent}
+    record = {"format_version": FORMAT_VERSION, "facts": stored.facts, "settings": stored.settings, "model": parts}
+    (folder / "model.json").write_text(json.dumps(record, default=asdict, indent=1), encoding="utf-8")
+    (folder / "network.safetensors").write_bytes(safetensors.torch.save(model.network.cpu().state_dict()))
+    (folder / "precedent.safetensors").write_bytes(safetensors.numpy.save(arrays))
+    history_columns(stored.known).write_parquet(folder / "history.parquet")
+    if stored.settings.words.path and "headline" in model.widths:
+        shutil.copytree(prepared_words(stored.settings.words), folder / "words")
+
+
+def load_model(folder: Path) -> Stored:
+    try:
+        record = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        if record["format_version"] > FORMAT_VERSION:
+            raise PopnetError(f"{folder.parent} was written by a newer popnet. Upgrade popnet to open it.")
+        settings, parts = settings_from(record["settings"]), record["model"]
+        network = build_network(parts["widths"], settings)
+        network.load_state_dict(safetensors.torch.load((folder / "network.safetensors").read_bytes()))
+        arrays = safetensors.numpy.load((folder / "precedent.safetensors").read_bytes())
+        typed = {
+            "target": Target(**parts["target"]),
+            "network": network.eval().requires_grad_(False),
+            "baseline": Baseline(**parts["baseline"] | {"trend": Trend(**parts["baseline"]["trend"])}),
+            "followers": Trend(**parts["followers"]),
+            "precedent": Precedent.from_stored(parts["precedent"], arrays),
+            "weights": Weights(**parts["weights"]),
+            "curves": {name: Curve(**curve) for name, curve in parts["curves"].items()},
+            "range": Range(**parts["range"]),
+            "evidence": {name: Evidence(**evidence) for name, evidence in parts["evidence"].items()},
+        }
+        known = pl.read_parquet(folder / "history.parquet", glob=False)
+        return Stored(settings, Model(**parts | typed), known, record["facts"])
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        pl.exceptions.PolarsError,
+    ) as error:
+        reason = str(error).splitlines()[0]
+        raise PopnetError(f"The model in {folder} is damaged ({reason}). Copy the run again, or retrain.") from error

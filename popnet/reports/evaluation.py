@@ -1,0 +1,113 @@
+"""report.html: one evaluation, with its curves, channels and examples."""
+
+import base64
+import io
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from popnet.errors import MediaError
+from popnet.evaluation.metrics import calibration_bins, spearman
+from popnet.evaluation.pairs import Floats, channel_pairs, least_gap
+from popnet.features import jobs
+from popnet.predictor.predictor import Predictor
+from popnet.reports.pages import render
+
+_COLOURS = {"model": "#c93d14", "channel": "#1f66c1", "followers": "#8a93a3"}
+_EXAMPLES, _CHANNELS, _LEAST_CHANNEL = 10, 25, 5
+
+
+def line_chart(title: str, x: str, y: str, lines: Mapping[str, tuple[Floats, Floats]], *, diagonal: bool) -> str:
+    """An SVG on the unit square, as a data address."""
+    figure = Figure(figsize=(3.6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    if diagonal:
+        axes.plot([0, 1], [0, 1], ":", color="#c3c9d4")
+    for name, points in lines.items():
+        axes.plot(*points, label=name, color=_COLOURS.get(name), marker="o" if title == "Calibration" else None, ms=3)
+    axes.set(title=title, xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1.01))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, fontsize=9)
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _charts(labels: np.ndarray, probabilities: Mapping[str, Floats]) -> dict[str, str]:
+    if len(np.unique(labels)) < 2:
+        return {}
+    drawn = {name: probabilities[name].round(6) for name in _COLOURS}
+
+    def reliability(values: Floats) -> tuple[Floats, Floats]:
+        bins = pl.DataFrame({"said": values, "was": labels}).group_by(pl.Series("bin", calibration_bins(values)))
+        means = bins.agg(pl.all().mean(), pl.len()).filter(pl.col("len") >= 5).sort("bin")
+        return means["said"].to_numpy(), means["was"].to_numpy()
+
+    roc = {name: roc_curve(labels, values)[:2] for name, values in drawn.items()}
+    recall = {
+        name: tuple(curve[:-1] for curve in precision_recall_curve(labels, values)[1::-1])
+        for name, values in drawn.items()
+    }
+    calibration = {name: reliability(values) for name, values in drawn.items()}
+    return {
+        "ROC": line_chart("ROC", "False positive rate", "True positive rate", roc, diagonal=True),
+        "Precision-recall": line_chart("Precision-recall", "Recall", "Precision", recall, diagonal=False),
+        "Calibration": line_chart(
+            "Calibration", "Probability given", "Share that was popular", calibration, diagonal=True
+        ),
+    }
+
+
+def _by_channel(rows: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
+    sizes = rows["channel"].drop_nulls().value_counts().sort("count", "channel", descending=[True, False])
+    results = []
+    for channel in sizes.filter(pl.col("count") >= _LEAST_CHANNEL, pl.col("channel") != "")["channel"].head(_CHANNELS):
+        videos = rows.filter(channel=channel)
+        outcomes, scores = videos["y"].to_numpy(), videos["score"].to_numpy().round(6)
+        pairs, right = channel_pairs(np.zeros(videos.height, np.int64), outcomes, scores, least_gap(measure, outcomes))
+        results.append(
+            {
+                "name": videos["channel_name"][0] or channel,
+                "videos": videos.height,
+                "accuracy": ((videos["probability"] > 0.5) == videos["label"]).mean(),
+                "spearman": spearman(scores, outcomes),
+                "pairs": right.sum() / pairs.sum() if pairs.any() else None,
+            }
+        )
+    return results
+
+
+def cover_of(row: Mapping[str, Any], predictor: Predictor) -> np.ndarray | None:
+    """The thumbnail, or else a frame of the opening. None where the files are no longer there."""
+    path, times = (row["thumbnail"], None) if row["thumbnail"] else (row["video"], [0.0, 1.0])
+    try:
+        return predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [None]))[0][-1] if path else None
+    except MediaError:
+        return None
+
+
+def evaluation_page(
+    metrics: Mapping[str, Any], rows: pl.DataFrame, probabilities: Mapping[str, Floats], predictor: Predictor
+) -> str:
+    """`rows` are the evaluated videos, with `score`, `lift` and `probability`."""
+    measure, examples = predictor.model.target.measure, {}
+    if rows["lift"].n_unique() > 1:
+        ranked, count = rows.sort("lift", descending=True), min(_EXAMPLES, rows.height // 2)
+        for title, chosen in (("highest", ranked.head(count)), ("lowest", ranked.tail(count).reverse())):
+            examples[f"The content scored {title}"] = [
+                row | {"picture": cover_of(row, predictor)} for row in chosen.to_dicts()
+            ]
+    charts = _charts(rows["label"].to_numpy(), probabilities)
+    return render(
+        "report.html",
+        metrics=metrics,
+        measure=measure,
+        charts=charts,
+        channels=_by_channel(rows, measure),
+        examples=examples,
+    )

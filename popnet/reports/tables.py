@@ -1,0 +1,31 @@
+"""Result tables as files."""
+
+from pathlib import Path
+
+import polars as pl
+
+from popnet.errors import PopnetError
+
+_FORMULA = r"^[=+\-@\t\r]"
+SUFFIXES = (".csv", ".parquet", ".jsonl")
+
+
+def check_table_path(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise PopnetError(f"--out {path} must end in {', '.join(SUFFIXES)}.")
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> int:
+    """Returns how many CSV cells were given an apostrophe, so that a spreadsheet does not run them as formulas."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft, guarded = path.with_name(f"{path.name}.partial"), 0
+    if path.suffix.lower() == ".parquet":
+        frame.write_parquet(draft)
+    elif path.suffix.lower() == ".jsonl":
+        frame.write_ndjson(draft)
+    else:
+        frame = frame.with_columns(pl.col(pl.List(pl.String)).list.join("; "))
+        guarded = sum(int(column.str.contains(_FORMULA).sum()) for column in frame.select(pl.col(pl.String)))
+        frame.with_columns(pl.col(pl.String).str.replace(f"({_FORMULA})", "'${1}")).write_csv(draft)
+    draft.replace(path)
+    return guarded

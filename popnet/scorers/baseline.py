@@ -1,0 +1,122 @@
+"""What is expected before the content is seen: a trend in followers, age and format, plus the channel's level."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from popnet.catalog.history import History
+
+Floats = NDArray[np.float64]
+
+_DEPTH = 400
+# Means of a channel's past: how many videos back the weight falls to 1/e, and how many videos' worth of doubt.
+_DATED_MEANS = ((2.0, 0.5), (8.0, 1.0), (30.0, 1.0), (np.inf, 4.0))
+_UNDATED_MEANS = ((np.inf, 0.3), (np.inf, 1.5), (np.inf, 8.0))
+_ROWS_A_SEGMENT, _MOST_SEGMENTS = 400, 5
+_SMOOTHNESS = 10.0
+_SPREAD_DOUBT = 8.0
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Follows log followers and log age, in straight segments of which the outer ones go on."""
+
+    knots: dict[str, list[float]]
+    medians: dict[str, float]  # stand in where a cell is empty
+    weights: list[float]
+
+    @staticmethod
+    def _logs(videos: pl.DataFrame, column: str) -> pl.Series:
+        return (videos[column].set((videos[column] < 0).fill_null(False), None) + 1).log(2)
+
+    def _basis(self, videos: pl.DataFrame) -> Floats:
+        columns = [np.ones(videos.height), (videos["format"] == "short").fill_null(False).to_numpy()]
+        for name, knots in self.knots.items():
+            logs = self._logs(videos, name).fill_null(self.medians[name]).to_numpy()
+            columns += [np.clip(logs, low, high) for low, high in zip([-np.inf, *knots], [*knots, np.inf], strict=True)]
+        return np.column_stack(columns)
+
+    @classmethod
+    def fit(cls, videos: pl.DataFrame, columns: tuple[str, ...], *, rising: bool) -> "Trend":
+        """Views can only rise with either column; a measure such as retention may also fall."""
+        from scipy.optimize import lsq_linear
+
+        knots, medians = {}, {}
+        for name in columns:
+            logs = cls._logs(videos, name).drop_nulls().to_numpy()
+            if len(logs) >= videos.height / 2 and np.ptp(logs) > 0:
+                segments = min(_MOST_SEGMENTS, 1 + len(logs) // _ROWS_A_SEGMENT, 1 + len(np.unique(logs)) // 10)
+                knots[name] = np.unique(np.quantile(logs, np.linspace(0, 1, segments + 1)[1:-1])).tolist()
+                medians[name] = float(np.median(logs))
+        basis = cls(knots, medians, [])._basis(videos)
+        owners = np.array(["intercept", "format", *(name for name in knots for _ in range(len(knots[name]) + 1))])
+        identity = np.eye(len(owners))
+        bends = _SMOOTHNESS * np.diff(identity, axis=0)[owners[1:] == owners[:-1]]
+        penalties = np.vstack([bends, identity[1:]])
+        lowest = np.where((np.arange(len(owners)) >= 2) & rising, 0, -np.inf)
+        goal = np.concatenate([videos["value"].to_numpy(), np.zeros(len(penalties))])
+        return cls(knots, medians, lsq_linear(np.vstack([basis, penalties]), goal, (lowest, np.inf), "bvls").x.tolist())
+
+    def __call__(self, videos: pl.DataFrame) -> Floats:
+        return self._basis(videos) @ self.weights
+
+
+@dataclass(frozen=True)
+class Expectation:
+    value: Floats  # [videos]
+    known: Floats  # [videos], how many past videos it rests on
+    spread: Floats  # [videos], how far those scatter
+    usual_content: Floats  # [videos, columns]: the history's `content`, averaged as its outcomes were
+
+
+@dataclass(frozen=True)
+class Baseline:
+    trend: Trend
+    weights: list[float]  # of the means of the channel's past
+    spread: float  # for a channel without one
+
+    def _means(self, videos: pl.DataFrame, history: History, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """values: [history, columns]. Returns means [videos, kinds, columns], counts, and the first column's spread."""
+        kinds = _DATED_MEANS if history.dated else _UNDATED_MEANS
+        means = np.zeros((videos.height, len(kinds), values.shape[1]))
+        count, squares = np.zeros(videos.height), np.zeros(videos.height)
+        for block in history.recall(videos, _DEPTH):
+            past = values[block.past] * block.known[..., None]  # [videos, depth, columns]
+            fading = np.stack([np.exp(-np.arange(past.shape[1]) / memory) for memory, _ in kinds])  # [kinds, depth]
+            means[block.rows] = fading @ past / (block.known @ fading.T + [doubt for _, doubt in kinds])[..., None]
+            count[block.rows] = block.known.sum(axis=1)
+            # Differences of neighbours in time measure the scatter without the channel's growth.
+            steps = np.diff(past[..., 0], axis=1) * (block.known[:, 1:] & block.known[:, :-1])
+            squares[block.rows] = (steps**2).sum(axis=1) / 2
+        spread = (squares + _SPREAD_DOUBT * self.spread**2) / (np.maximum(count - 1, 0) + _SPREAD_DOUBT)
+        return means, count, np.sqrt(spread)
+
+    def above_trend(self, videos: pl.DataFrame) -> Floats:
+        return videos["value"].to_numpy() - self.trend(videos)
+
+    @classmethod
+    def fit(cls, videos: pl.DataFrame, history: History, *, rising: bool) -> "Baseline":
+        from scipy.optimize import nnls
+
+        draft = cls(Trend.fit(videos, ("followers", "age"), rising=rising), [], 1.0)
+        above = draft.above_trend(videos)
+        means = draft._means(videos, history, draft.above_trend(history.frame)[:, None])[0][..., 0]
+        # A mean that leaves a video out runs against that video, which a negative weight would exploit.
+        doubt = above.std() * np.eye(means.shape[1])
+        weights = nnls(np.vstack([means, doubt]), np.concatenate([above, np.zeros(len(doubt))]))[0]
+        return replace(draft, weights=weights.tolist(), spread=max(float((above - means @ weights).std()), 1e-6))
+
+    def __call__(self, videos: pl.DataFrame, history: History, content: Floats | None = None) -> Expectation:
+        """content: [history, columns]."""
+        values = np.column_stack([self.above_trend(history.frame), *([] if content is None else [content])])
+        means, count, spread = self._means(videos, history, values)
+        levels = np.einsum("vkc,k->vc", means, self.weights)
+        return Expectation(self.trend(videos) + levels[:, 0], count, spread, levels[:, 1:])
+
+    def surprises(self, history: History) -> Floats:
+        """How far each past video beat the trend and, where dates tell, its channel's level at the time."""
+        if not history.dated:
+            return self.above_trend(history.frame)
+        return history.frame["value"].to_numpy() - self(history.frame, history).value

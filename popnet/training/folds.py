@@ -1,0 +1,30 @@
+"""Cross-validation over the train and val rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from popnet.catalog.splits import group_position
+
+_FOLDS = 5
+_FIRST_FITTED = 0.25  # of a rolling cross-validation
+
+
+@dataclass(frozen=True)
+class Folds:
+    position: NDArray[np.float64]  # [rows], from 0 to 1, the same for duplicates
+    fold: NDArray[np.intp]  # [rows]; -1 for the oldest rows of a rolling one, which are never held out
+    fitted: NDArray[np.bool_]  # [rows, folds]
+    rolling: bool
+
+
+def make_folds(frame: pl.DataFrame, split_kind: str) -> Folds:
+    """Where the test rows are the newest, each fold is fitted on older rows only."""
+    rolling = split_kind == "time"
+    position = group_position(frame, split_kind)
+    share = (position - _FIRST_FITTED) / (1 - _FIRST_FITTED) if rolling else position
+    fold = np.floor(share * _FOLDS).astype(np.intp).clip(-1, _FOLDS - 1)
+    numbers = np.arange(_FOLDS)
+    return Folds(position, fold, fold[:, None] < numbers if rolling else fold[:, None] != numbers, rolling)
