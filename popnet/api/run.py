@@ -105,6 +105,21 @@ class Run:
             )
         return answered.to_dicts()
 
+    def explain(
+        self,
+        table: TableSource | None = None,
+        *,
+        out: str | Path,
+        age_days: float | None = None,
+        words: str = "deletion",
+        **keywords: Any,
+    ) -> Any:
+        """Writes a page, heatmaps and more into `out`. For a table, each row gets a folder, and the result is a list."""
+        from popnet.api.explaining import explain_row, explain_rows
+
+        explain = explain_row if table is None else explain_rows
+        return explain(self.predictor, self._rows(table, keywords), Path(out).expanduser().absolute(), age_days, words)
+
     def evaluate(
         self, table: TableSource | None = None, *, out: str | Path | None = None, **options: Any
     ) -> dict[str, Any]:

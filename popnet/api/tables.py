@@ -1,6 +1,7 @@
 """The verbs that need no model: check, extract and cache."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from popnet.catalog.sheets import TableSource
@@ -13,7 +14,8 @@ from popnet.settings import Settings, compose_settings
 def read_for(tables: TableSource, settings: Settings, options: dict[str, Any]) -> Table:
     """Reads with the target's own column, if it has one, as the outcome."""
     outcome = {"outcome": settings.target.column} if settings.target.column else {}
-    return read_table(tables, TableOptions(**options | {"columns": {**options.get("columns", {}), **outcome}}))
+    given = TableOptions(**options)
+    return read_table(tables, replace(given, columns={**given.columns, **outcome}))
 
 
 def check(table: TableSource, *, deep: bool = False, overrides: Sequence[str] = (), **options: Any) -> dict[str, Any]:
@@ -28,7 +30,7 @@ def check(table: TableSource, *, deep: bool = False, overrides: Sequence[str] = 
     from popnet.features.extraction import Extractor
 
     opened = Extractor(settings).inspect(read.frame)
-    read = Table(**vars(read) | {"frame": opened.frame})
+    read = replace(read, frame=opened.frame)
     return audit(read, build_catalogue(read, settings)) | {"unreadable_media": opened.failed}
 
 

@@ -53,7 +53,9 @@ def train_with(
         extractor = Extractor(settings)
         catalogue = _trainable(read, build_catalogue(read, settings, partial(_extract, extractor)))
         _describe(read, catalogue, names, device)
-        if folder.begin(identity := fingerprint(catalogue.mature, settings, words_folder and words_folder.name)):
+        if folder.begin(
+            identity := fingerprint(catalogue.mature, settings, words_folder.name if words_folder else None)
+        ):
             note(f"Resuming the interrupted run in {folder.path}.")
         words = Words(words_folder, settings.words.max_tokens) if words_folder else None
         videos, known = (attach_inputs(rows, names, extractor, words) for rows in (catalogue.frame, catalogue.mature))

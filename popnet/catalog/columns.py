@@ -51,7 +51,7 @@ _DATE_ONLY = ("date", "datum")
 def _share(values: pl.Series, pattern: str) -> float:
     """The share of the first filled cells that match."""
     sample = values.head(1000).drop_nulls()
-    return sample.str.contains(pattern).sum() / len(sample) if len(sample) else 0.0
+    return int(sample.str.contains(pattern).sum()) / len(sample) if len(sample) else 0.0
 
 
 def studio_id_column(cells: pl.DataFrame) -> str | None:

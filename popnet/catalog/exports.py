@@ -53,7 +53,7 @@ def other_rows(sheet: Sheet, columns: dict[str, str], views: pl.Series) -> tuple
             notes.append(_cut_off(sheet, f'it ends with "{first.replace(chr(0xAD), "")}"'))
 
     for index in sorted({0, end - 1} if end > 1 else ()):
-        row, others = cells.row(index, named=True), views.head(end).sum() - (views[index] or 0)
+        row, others = cells.row(index, named=True), float(views.head(end).sum()) - (views[index] or 0)
         is_named_total = pl.Series(list(row.values())[:3], dtype=pl.String).str.contains(_TOTAL).any()
         has_input, covers_others = any(row[name] for name in inputs), (views[index] or 0) >= 0.99 * others > 0
         if is_named_total + (not has_input) + covers_others >= 2:

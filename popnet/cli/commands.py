@@ -108,6 +108,37 @@ def predict(parser: ArgumentParser) -> Action:
     return run
 
 
+def explain(parser: ArgumentParser) -> Action:
+    """why a video gets its score: a page, heatmaps, word effects"""
+    arguments.add_run(parser)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="explain each row, in place of one video")
+    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument(
+        "--words", choices=["deletion", "integrated-gradients"], default="deletion", help="how to credit words"
+    )
+    arguments.add_video_options(parser)
+
+    def run(args: Namespace) -> Outcome:
+        result = _load(args, with_table=bool(args.tables)).explain(out=args.out, words=args.words, **_subject(args))
+        if args.tables and all(row["error"] for row in result):
+            raise NothingSucceeded(result[0]["error"], (result, []))
+        return result, show.explanations(result, args.out) if args.tables else show.explanation(result)
+
+    return run
+
+
+def demo(parser: ArgumentParser) -> Action:
+    """make a synthetic catalogue, train, explain one video"""
+    parser.add_argument("words", nargs="*", metavar="DIR", help="default: popnet-demo; settings may follow")
+
+    def run(args: Namespace) -> Outcome:
+        folders, overrides = arguments.tables_and_overrides(args.words)
+        result = popnet.demo(*folders[:1], overrides=overrides)
+        return result, show.demo(result)
+
+    return run
+
+
 def cache(parser: ArgumentParser) -> Action:
     """show and prune the feature cache"""
     parser.add_argument("--prune", action="store_true", help="delete cached features; they can be extracted again")
@@ -120,4 +151,4 @@ def cache(parser: ArgumentParser) -> Action:
     return run
 
 
-COMMANDS = {command.__name__: command for command in (check, extract, train, evaluate, predict, cache)}
+COMMANDS = {command.__name__: command for command in (demo, check, extract, train, evaluate, predict, explain, cache)}

@@ -117,3 +117,30 @@ def predictions(rows: Sequence[Result], out: str | None) -> Iterator[str]:
         yield f"{len(rows) - len(failed):,} scored, {len(failed):,} failed."
     if rows[0]["history_date"]:
         yield f"History up to {rows[0]['history_date']}."
+
+
+def explanation(result: Result) -> Iterator[str]:
+    yield answer(result)
+    if len(result["frames"]) > 1:
+        frame = max(result["frames"], key=lambda frame: frame["attention"])
+        yield f"Most attention: {frame['attention']:.0%} at {frame['time']:.1f} s."
+    if words := sorted(result["words"], key=lambda word: -abs(word["effect"]))[:5]:
+        yield "Strongest words: " + ", ".join(f"{word['word']} {word['effect']:+.2f}" for word in words)
+    if unproven := [name for name in result["inputs_used"] if result["shown_to_help"].get(name) is False]:
+        yield f"Not shown to help in this run: {', '.join(unproven)}."
+    yield from columns([[f"{name}:", path] for name, path in result["files"].items()])
+
+
+def explanations(rows: Sequence[Result], out: str) -> Iterator[str]:
+    failed = [f"{row['id']}: {row['error']}" for row in rows if row["error"]]
+    yield f"Explained {len(rows) - len(failed):,} videos in {out}."
+    yield from _some("failed", failed)
+
+
+def demo(result: Result) -> Iterator[str]:
+    yield from metrics(result)
+    yield "\nA new clip with both causes:"
+    yield from explanation(result["explanation"])
+    yield f"\n{result['synthetic']}"
+    yield f"Heatmaps:    {result['heatmaps']}"
+    yield f"TensorBoard: tensorboard --logdir {result['tensorboard']}"

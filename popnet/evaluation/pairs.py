@@ -61,7 +61,7 @@ def listed_pairs(pairs: pl.DataFrame, scores: Floats) -> tuple[Floats, Floats]:
     """As `channel_pairs`, for pairs from `arm_pairs`, each of which weighs the same."""
     row, other = pairs["row"].to_numpy(), pairs["other"].to_numpy()
     right = (1 + np.sign(scores[row] - scores[other]) * np.where(pairs["won"], 1, -1)) / 2
-    return np.bincount(row, minlength=len(scores)).astype(float), np.bincount(row, right, len(scores))
+    return np.bincount(row, minlength=len(scores)).astype(float), np.bincount(row, right, len(scores)).astype(float)
 
 
 def pick_gain(arms: pl.DataFrame, scores: Floats) -> float:

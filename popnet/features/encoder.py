@@ -42,6 +42,8 @@ def _prepare(backbone: BackboneSettings, folder: Path) -> None:
 class Encoder:
     """The backbone: through ONNX Runtime on a CPU, where it has a `graph`, or through PyTorch on a GPU."""
 
+    device = "cuda"
+
     def __init__(self, backbone: BackboneSettings, precision: str) -> None:
         self.backbone = backbone
         self.graph: Path | None = None
@@ -74,4 +76,6 @@ class Encoder:
     def _on_gpu(self, pixels: NDArray[np.uint8]) -> "Tensor":
         from popnet.features.backbone import run_backbone
 
-        return run_backbone(self.backbone.name, self.backbone.revision, pixels, "cuda", half=self.precision == "fp16")
+        return run_backbone(
+            self.backbone.name, self.backbone.revision, pixels, self.device, half=self.precision == "fp16"
+        )

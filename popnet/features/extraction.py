@@ -54,7 +54,7 @@ def _read_media(frame: pl.DataFrame, read: Reader) -> Extraction:
         found = _content_keys(frame[column])
         paths = {key: path for path, key in found.items() if isinstance(key, str)}
         outcomes = dict(read(paths, column)) if paths else {}
-        found = {path: isinstance(key, str) and outcomes.get(key) or key for path, key in found.items()}
+        found = {path: (outcomes.get(key) or key) if isinstance(key, str) else key for path, key in found.items()}
         keys = {path: key for path, key in found.items() if isinstance(key, str)}
         reasons = {path: f"{path}: {error}" for path, error in found.items() if path not in keys}
         result.frame = result.frame.with_columns(

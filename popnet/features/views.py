@@ -20,7 +20,7 @@ CONTEXT = ("description", "category", "weekday")
 INPUT_OF = {"ngrams": "headline", "meaning": "headline", "frames": "frames", "thumbnail": "thumbnail"} | {
     name: name for name in CONTEXT
 }
-_HEADLINE_CHARACTERS, _DESCRIPTION_CHARACTERS = 400, 1000
+HEADLINE_CHARACTERS, _DESCRIPTION_CHARACTERS = 400, 1000
 _COMPONENTS, _SAMPLE_ROWS = 256, 8000
 _ROWS_AT_ONCE = 8192
 
@@ -31,11 +31,11 @@ def weekday(frame: pl.DataFrame) -> pl.Series:
 
 def _grams(view: str, frame: pl.DataFrame) -> list[sparse.csr_array]:
     if view == "ngrams":
-        return [grams(frame["headline"], _HEADLINE_CHARACTERS) for grams in (word_grams, character_grams)]
+        return [grams(frame["headline"], HEADLINE_CHARACTERS) for grams in (word_grams, character_grams)]
     if view == "description":
         return [word_grams(frame["description"], _DESCRIPTION_CHARACTERS, sizes=(1,))]
     labels = weekday(frame) if view == "weekday" else frame["category"].str.replace_all(r"\W+", "_")
-    return [word_grams(labels, _HEADLINE_CHARACTERS, sizes=(1,))]
+    return [word_grams(labels, HEADLINE_CHARACTERS, sizes=(1,))]
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

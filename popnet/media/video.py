@@ -52,7 +52,11 @@ class Video:
             raise MediaError("its codec is not supported")
         check_pixels(self._codec.width, self._codec.height)
         entries = self._stream.index_entries
-        if "mov" in container.format.name and len(entries) and entries[-1].pos + entries[-1].size > container.size:
+        if (
+            "mov" in container.format.name
+            and len(entries)
+            and entries[-1].pos + entries[-1].size > (container.size or math.inf)
+        ):
             raise MediaError("it is truncated: its index lists frames beyond the end of the file")
         # Threaded decoding can hang, and the cores are better spent on other files.
         self._codec.thread_count = 1
@@ -130,10 +134,10 @@ class Video:
         if is_matroska and end < stated - max(0.5, 2 * self._frame_seconds):
             raise MediaError(f"it is truncated: it ends at {end:.1f} s of {stated:.1f} s")
 
-    def pixels(self, frame: av.VideoFrame, side: int | None = None) -> NDArray[np.uint8]:
-        """RGB [height, width, 3] as displayed, or the whole frame squeezed into a square of `side`."""
-        width = side or round(frame.width * (self._stream.sample_aspect_ratio or 1))
-        height = side or frame.height
+    def pixels(self, frame: av.VideoFrame, side: int | None = None, longest: float = math.inf) -> NDArray[np.uint8]:
+        """RGB [height, width, 3] as displayed, shrunk to `longest`; or the whole frame squeezed into a square of `side`."""
+        shown = frame.width * float(self._stream.sample_aspect_ratio or 1), frame.height
+        width, height = (side or max(2, round(length * min(1, longest / max(shown)))) for length in shown)
         check_pixels(width, height)
         is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
         rgb: Any = self._scaler.reformat(

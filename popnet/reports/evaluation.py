@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,10 @@ import polars as pl
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from popnet.errors import MediaError
 from popnet.evaluation.metrics import calibration_bins, spearman
 from popnet.evaluation.pairs import Floats, channel_pairs, least_gap
-from popnet.features import jobs
 from popnet.predictor.predictor import Predictor
+from popnet.reports.covers import cover_of
 from popnet.reports.pages import render
 
 _COLOURS = {"model": "#c93d14", "channel": "#1f66c1", "followers": "#8a93a3"}
@@ -80,15 +78,6 @@ def _by_channel(rows: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
             }
         )
     return results
-
-
-def cover_of(row: Mapping[str, Any], predictor: Predictor) -> np.ndarray | None:
-    """The thumbnail, or else a frame of the opening. None where the files are no longer there."""
-    path, times = (row["thumbnail"], None) if row["thumbnail"] else (row["video"], [0.0, 1.0])
-    try:
-        return predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [None]))[0][-1] if path else None
-    except MediaError:
-        return None
 
 
 def evaluation_page(

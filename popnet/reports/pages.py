@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 
-def embedded(pixels: NDArray[np.uint8], longest: int = 640) -> str:
+def embedded(pixels: NDArray[np.uint8], longest: int = 720) -> str:
     picture, file = Image.fromarray(pixels), io.BytesIO()
     picture.thumbnail((longest, longest))
     picture.save(file, "JPEG", quality=82)
@@ -21,6 +21,17 @@ def embedded(pixels: NDArray[np.uint8], longest: int = 640) -> str:
 def rounded(count: float) -> str:
     """Two significant figures: more would claim a precision that the range denies."""
     return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def chance(probability: float) -> str:
+    """Never 0% or 100%, which no model can promise."""
+    return f"{min(max(probability, 0.01), 0.99):.0%}"
+
+
+def positions(counts: list[float]) -> list[float]:
+    """Percentages along a log scale that holds them all."""
+    logs = np.log1p(counts)
+    return (6 + 88 * (logs - logs.min()) / max(np.ptp(logs), 1e-9)).round(1).tolist()
 
 
 def as_change(lift: float, measure: str) -> str:
@@ -41,7 +52,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"embedded": embedded, "rounded": rounded, "as_change": as_change}
+    environment.filters |= {each.__name__: each for each in (embedded, rounded, chance, positions, as_change)}
     return environment
 
 

@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
+from popnet.explain.explanation import look_at_row
+from popnet.explain.heatmaps import grad_cam
+from popnet.explain.words import word_effects
 from popnet.features.videos import Videos
 from popnet.predictor.predictor import Predictor
+from popnet.reports.overlay import overlay, shrink
+from popnet.reports.sheet import headline_band
 
 _EXAMPLES = 4
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, Mapping):
             flat |= _flat(value, f"{prefix}{name}.")
@@ -29,3 +34,22 @@ def log_results(board: SummaryWriter, predictor: Predictor, metrics: Mapping[str
     }
     figures |= {f"held_out/{name}": value for name, value in predictor.model.held_out.items()}
     board.add_hparams(_flat(asdict(predictor.settings)), figures, run_name=".")
+    for number, row in enumerate(np.argsort(-val.frame["y"].to_numpy())[:_EXAMPLES]):
+        _log_example(board, predictor, val.select(np.array([row])), number)
+
+
+def _log_example(board: SummaryWriter, predictor: Predictor, video: Videos, number: int) -> None:
+    """The heatmap strip and the word attention of one of the most popular validation videos."""
+    seen = look_at_row(predictor, video.frame)
+    for name, evidence in grad_cam(
+        predictor.model.network, video.inputs, {name: each.maps for name, each in seen.items()}
+    ).items():
+        strip = [
+            overlay(shrink(frame, 256), heat) for frame, heat in zip(seen[name].frames, evidence.heat(), strict=True)
+        ]
+        board.add_image(f"heatmaps/{name}", np.hstack(strip), number, dataformats="HWC")
+    if words := word_effects(predictor, video, predictor.past):
+        board.add_image("word_attention/headline", np.asarray(headline_band(words)), number, dataformats="HWC")
+        # An indented block, so that TensorBoard's Markdown leaves the words as they are.
+        listing = "\n".join(f"    {word.attention:4.0%}  {word.effect:+.2f}  {word.word}" for word in words)
+        board.add_text("word_attention", listing, number)

@@ -70,8 +70,8 @@ class Stages:
         sequences = self.inputs[name]
         train, val = (rows[sequences.lengths[rows] > 0] for rows in (self.train, self.val))
         if not len(train):
-            nn.init.zeros_(branch.head[-1].weight)
-            nn.init.zeros_(branch.head[-1].bias)
+            for parameter in branch.head.parameters():
+                nn.init.zeros_(parameter)
             return
         if isinstance(branch.encoder, FrameEncoder):
             items, present = sequences.take(train[:: 1 + len(train) // _STANDARDISING_VIDEOS])

@@ -15,15 +15,17 @@ from popnet.media.writing import write_video
 WIDTH, HEIGHT, RATE = 384, 216, 10
 
 
-def load_footage(folder: Path, size: tuple[int, int] = (WIDTH, HEIGHT), rate: int = RATE) -> list[np.ndarray]:
-    """Up to 12 s of each video that lasts 7 s and is not black, as [frames, height, width, 3]."""
+def load_footage(
+    folder: Path, size: tuple[int, int] = (WIDTH, HEIGHT), rate: int = RATE, seconds: int = 12
+) -> list[np.ndarray]:
+    """The start of each video that lasts 7 s and is not black, as [frames, height, width, 3]."""
     footage = []
     for path in sorted(folder.iterdir()):
         try:
             with open_video(path) as video:
                 frames = [
                     np.asarray(Image.fromarray(video.pixels(frame)).resize(size))
-                    for _, frame in video.frames_at([index / rate for index in range(12 * rate)])
+                    for _, frame in video.frames_at([index / rate for index in range(seconds * rate)])
                 ]
         except MediaError:
             continue

@@ -1,0 +1,21 @@
+# What scripts/train.py adds to config.yaml: the things that the command takes as arguments.
+defaults:
+  - config
+  - _self_
+
+table: null
+out: null  # by default, Hydra's folder for this job
+overwrite: false
+read:  # as --column, --ignore, --media, --followers and --dates
+  columns: {}
+  ignore: []
+  media: null
+  followers: null
+  dates: null
+
+hydra:
+  output_subdir: null
+  run:
+    dir: runs/${now:%Y-%m-%d_%H-%M-%S}
+  sweep:
+    dir: runs/${now:%Y-%m-%d_%H-%M-%S}

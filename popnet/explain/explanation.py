@@ -1,0 +1,156 @@
+"""Everything that can be said of one video's score."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from popnet.errors import MediaError, PopnetError
+from popnet.explain.grids import Maps
+from popnet.explain.heatmaps import Evidence, grad_cam
+from popnet.explain.variants import without
+from popnet.explain.words import WordEffect, word_effects
+from popnet.features import jobs
+from popnet.features.extraction import MEDIA_COLUMNS
+from popnet.features.sequences import Sequences
+from popnet.features.videos import Videos
+from popnet.media.files import content_key
+from popnet.predictor.answers import answers
+from popnet.predictor.predictor import Predictor
+from popnet.scorers.precedent import SIMILAR_VIEWS
+
+_SIMILAR = 5
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A video's opening, or a picture, as the backbone saw it."""
+
+    key: str
+    times: list[float]
+    frames: list[NDArray[np.uint8]]  # at full size
+    pixels: NDArray[np.uint8]  # [frames, side, side, 3]
+    maps: Maps  # [frames, rows, columns, width]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    video: Videos
+    answer: dict[str, Any]
+    seen: dict[str, Seen]
+    evidence: dict[str, Evidence]
+    words: list[WordEffect]
+    shares: dict[str, float]
+    similar: list[dict[str, Any]]
+    helps: dict[str, bool]
+
+    def _frames(self, name: str, heatmaps: list[str]) -> list[dict[str, Any]]:
+        evidence = self.evidence[name]
+        return [
+            {
+                "time": round(time, 3),
+                "attention": float(evidence.attention[index]),
+                "heatmap": heatmap,
+                "peak": list(evidence.peak(index)),
+            }
+            for index, (time, heatmap) in enumerate(zip(self.seen[name].times, heatmaps, strict=True))
+        ]
+
+    def summary(self, heatmaps: dict[str, list[str]]) -> dict[str, Any]:
+        """The JSON. `heatmaps` says where each input's pictures are."""
+        described = {name: self._frames(name, pictures) for name, pictures in heatmaps.items()}
+        thumbnail = described.get("thumbnail", [])
+        return self.answer | {
+            "frames": described.get("frames", thumbnail),  # a thumbnail is a video of one frame
+            "thumbnail": thumbnail[0] if thumbnail else None,
+            "words": [asdict(word) for word in self.words],
+            "shares": self.shares,
+            "similar": self.similar,
+            "shown_to_help": self.helps,
+        }
+
+
+def look(predictor: Predictor, path: str, times: list[float] | None) -> Seen:
+    """`times` is None for a picture."""
+    try:
+        key = content_key(path)
+        small, full = predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [jobs.SIDE, None]))
+    except MediaError as error:
+        raise MediaError(f"{path}: {error}.") from error
+    pixels = np.stack(small)
+    return Seen(key, (times or [0.0])[: len(full)], full, pixels, predictor.extractor.encoder.maps(pixels))
+
+
+def look_at_row(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen]:
+    columns = {
+        name: column for name, column in MEDIA_COLUMNS.items() if name in predictor.model.widths and row[column][0]
+    }
+    return {
+        name: look(predictor, row[column][0], predictor.extractor.times(column)) for name, column in columns.items()
+    }
+
+
+def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age_days: float | None = None) -> Videos:
+    """What `Predictor.prepare` gives, but from media that is decoded already."""
+    keys = {
+        f"{column}_key": pl.lit(seen[name].key if name in seen else None, pl.String)
+        for name, column in MEDIA_COLUMNS.items()
+    }
+    frame = predictor.identify(
+        predictor.complete(row, age_days).with_columns(**keys, media_error=pl.lit(None, pl.String))
+    )
+    inputs = {
+        name: Sequences.of([jobs.pool(seen[name].maps) if name in seen else np.zeros((0, width), np.float16)])
+        for name, width in predictor.model.widths.items()
+        if name in MEDIA_COLUMNS
+    }
+    words = {"headline": predictor.words.encode(frame["headline"].to_list())} if predictor.words else {}
+    return Videos(frame, inputs | words)
+
+
+def _shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:
+    """How much of the score goes when each input is hidden. The channel's is its baseline against a typical video."""
+    names = [name for name in answer["inputs_used"] if name in (*video.inputs, "description", "category")]
+    scores = predictor.model.score(without(video, [(), *((name,) for name in names)]), predictor.past)
+    channel = (
+        {"channel": answer["score"] - answer["lift"] - predictor.model.typical}
+        if predictor.model.weights.baseline
+        else {}
+    )
+    return {
+        name: round(share, 6)
+        for name, share in (channel | dict(zip(names, (scores[0] - scores[1:]).tolist(), strict=True))).items()
+    }
+
+
+def _similar(predictor: Predictor, video: Videos) -> list[dict[str, Any]]:
+    views = predictor.model.precedent.views
+    frame = views.with_vectors(video)
+    matrices = {view: views.matrix(view, frame) for view in views.names if view in SIMILAR_VIEWS}
+    nearest = predictor.past.similar.nearest(frame, matrices, _SIMILAR).filter(pl.col("similarity") > 0)
+    level = predictor.past.expect(nearest).value if predictor.model.target.divisor != "test" else np.nan
+    return nearest.select(
+        "id", "headline", "thumbnail", "video", "similarity",
+        views=pl.col("views").cast(pl.Int64),
+        published=pl.col("published").dt.to_string("%F"),
+        against_usual=(pl.col("value") - level).fill_nan(None),
+    ).to_dicts()  # fmt: skip
+
+
+def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], words: str = "deletion") -> Explanation:
+    answer = answers(predictor, video).row(0, named=True)
+    if answer["error"]:
+        raise PopnetError(f"{answer['error'][0].upper()}{answer['error'][1:]}.")
+    return Explanation(
+        video=video,
+        answer=answer,
+        seen=seen,
+        evidence=grad_cam(predictor.model.network, video.inputs, {name: each.maps for name, each in seen.items()}),
+        words=word_effects(predictor, video, predictor.past, words),
+        shares=_shares(predictor, video, answer),
+        similar=_similar(predictor, video),
+        helps={name: evidence.helps for name, evidence in predictor.model.evidence.items()},
+    )

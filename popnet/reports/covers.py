@@ -1,0 +1,19 @@
+"""A picture to stand for a video in a report."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from popnet.errors import MediaError
+from popnet.features import jobs
+from popnet.predictor.predictor import Predictor
+from popnet.reports.overlay import Pixels
+
+
+def cover_of(row: Mapping[str, Any], predictor: Predictor) -> Pixels | None:
+    """The thumbnail, or else a frame of the opening. None where the files are no longer there."""
+    path, times = (row["thumbnail"], None) if row["thumbnail"] else (row["video"], [0.0, 0.5])
+    try:
+        return predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [None]))[0][-1] if path else None
+    except MediaError:
+        return None

@@ -1,0 +1,148 @@
+"""An explanation as files: a page, a contact sheet, heatmaps, a video and the raw maps."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from popnet.console import note
+from popnet.explain.grids import Maps
+from popnet.errors import MediaError
+from popnet.explain.explanation import Explanation
+from popnet.features.workers import usable_cores
+from popnet.predictor.predictor import Predictor
+from popnet.reports import sheet
+from popnet.reports.covers import cover_of
+from popnet.reports.film import write_overlaid
+from popnet.reports.overlay import Pixels, overlay, shrink
+from popnet.reports.pages import chance, render, rounded
+
+_PAGE_SIDE = 720
+_HEATMAP_NAMES = {"frames": "frame_{:02}.png", "thumbnail": "thumbnail_heatmap.png"}
+
+
+def save_png(pixels: Pixels, path: Path) -> None:
+    # The default level takes four times as long, for a tenth less.
+    Image.fromarray(pixels).save(path, compress_level=1)
+
+
+def _pictures(explanation: Explanation, name: str) -> list[dict[str, Any]]:
+    """Each frame of an input at the size of a page: plain, and with the heat for and against."""
+    if name not in explanation.seen:
+        return []
+    seen, evidence = explanation.seen[name], explanation.evidence[name]
+    frames = zip(seen.times, evidence.attention, seen.frames, evidence.heat(), evidence.heat(-1), strict=True)
+    return [
+        {"time": time, "attention": float(share), "plain": (plain := shrink(frame, _PAGE_SIDE))}
+        | {"for": overlay(plain, raising), "against": overlay(plain, lowering, -1)}
+        for time, share, frame, raising, lowering in frames
+    ]
+
+
+def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any]:
+    return {
+        "answer": explanation.answer,
+        "headline": explanation.video.frame["headline"][0],
+        "target": predictor.model.target,
+        "shares": explanation.shares,
+        "helps": explanation.helps,
+        "frames": _pictures(explanation, "frames"),
+        "thumbnail": _pictures(explanation, "thumbnail"),
+        "words": list(zip(explanation.words, sheet.word_shades(explanation.words), strict=True)),
+        "similar": [past | {"picture": cover_of(past, predictor)} for past in explanation.similar],
+    }
+
+
+def _helped(explanation: Explanation, name: str) -> str:
+    return "" if explanation.helps[name] else " (not shown to help in this run)"
+
+
+def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Image:
+    answer = explanation.answer
+    title = f"{chance(answer['probability'])} likely to be popular"
+    if answer["views"] is not None:
+        title += f"  ·  about {rounded(answer['views'])} views ({rounded(answer['views_low'])} to {rounded(answer['views_high'])})"
+    bands = [sheet.text_band(title, 28, soft=False)]
+    if explanation.words:
+        legend = "Headline: red words raise the score, blue ones lower it, and the underline is attention"
+        bands += [sheet.text_band(legend + _helped(explanation, "headline")), sheet.headline_band(explanation.words)]
+    if frames := values["frames"]:
+        captions = [f"{frame['time']:.1f} s · {frame['attention']:.0%}" for frame in frames]
+        is_tall = frames[0]["plain"].shape[0] > frames[0]["plain"].shape[1]
+        bands += [
+            sheet.text_band(
+                "Opening: attention over time, and what speaks for popularity" + _helped(explanation, "frames")
+            ),
+            sheet.timeline_band(explanation.seen["frames"].times, explanation.evidence["frames"].attention),
+            sheet.picture_band([frame["for"] for frame in frames], captions, 9 if is_tall else 6),
+        ]
+    for picture in values["thumbnail"]:
+        versions = [picture["plain"], picture["for"], picture["against"]]
+        bands += [
+            sheet.text_band("Thumbnail" + _helped(explanation, "thumbnail")),
+            sheet.picture_band(versions, ["", "for", "against"], 4),
+        ]
+    return sheet.stack(bands)
+
+
+def _save_heatmap(frame: Pixels, heat: Maps, path: Path) -> str:
+    save_png(overlay(frame, heat), path)
+    return str(path)
+
+
+def _write_film(explanation: Explanation, predictor: Predictor, path: Path) -> dict[str, Path]:
+    source, seconds = explanation.video.frame["video"][0], predictor.settings.features.seconds
+    times, heat = explanation.seen["frames"].times, explanation.evidence["frames"].heat()
+    try:
+        predictor.extractor.workers.call(partial(write_overlaid, source, path, times, heat, seconds))
+    except MediaError as error:
+        path.unlink(missing_ok=True)
+        note(f"{path} could not be made: {error}.")
+        return {}
+    return {"video": path}
+
+
+def _write_maps(explanation: Explanation, path: Path) -> dict[str, Path]:
+    arrays = {
+        f"{name}_{kind}": array
+        for name, evidence in explanation.evidence.items()
+        for kind, array in (vars(evidence) | {"times": explanation.seen[name].times}).items()
+    }
+    np.savez(path, allow_pickle=False, **arrays)
+    return {"maps": path}
+
+
+def write_explanation(explanation: Explanation, predictor: Predictor, folder: Path) -> dict[str, Any]:
+    """Returns the explanation's JSON, which names the files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _clear_earlier(folder)
+    files, heatmaps = {"page": folder / "explanation.html", "sheet": folder / "contact_sheet.png"}, {}
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        film = (
+            threads.submit(_write_film, explanation, predictor, folder / "heatmap.mp4")
+            if "frames" in explanation.seen
+            else None
+        )
+        for name, seen in explanation.seen.items():
+            paths = [folder / _HEATMAP_NAMES[name].format(index) for index in range(len(seen.frames))]
+            heatmaps[name] = threads.map(_save_heatmap, seen.frames, explanation.evidence[name].heat(), paths)
+        values = page_values(explanation, predictor)
+        files["page"].write_text(render("explanation.html", **values), encoding="utf-8")
+        save_png(np.asarray(contact_sheet(explanation, values)), files["sheet"])
+        files |= (film.result() if film else {}) | (_write_maps(explanation, folder / "maps.npz") if heatmaps else {})
+    result = explanation.summary({name: list(paths) for name, paths in heatmaps.items()})
+    result["files"] = {name: str(path) for name, path in files.items()}
+    (folder / "explanation.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
+    return result
+
+
+def _clear_earlier(folder: Path) -> None:
+    """Files of an earlier explanation would pass for this one's."""
+    if (folder / "explanation.json").exists():
+        for pattern in ("frame_[0-9][0-9]*.png", "thumbnail_heatmap.png", "heatmap.mp4", "maps.npz"):
+            for path in folder.glob(pattern):
+                path.unlink()

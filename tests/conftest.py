@@ -1,0 +1,97 @@
+import json
+import os
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import settings
+from making import BAD, FILLER, GOOD, headlines
+
+import popnet
+from popnet.api.demo_catalogue import draw_catalogue, draw_clip
+from popnet.cli.main import main
+from popnet.features.encoder import has_gpu
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    os.environ["POPNET_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("POPNET_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def glove(tmp_path_factory):
+    """Overrides for small random word vectors, which make training quick."""
+    path, random = tmp_path_factory.mktemp("words") / "vectors (é), 1.txt", np.random.default_rng(0)
+    lines = [" ".join([word, *map(str, random.normal(size=16).round(3))]) for word in GOOD + BAD + FILLER]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return ["words=glove", f"words.path={path}"]
+
+
+@pytest.fixture(scope="session")
+def quick(glove):
+    return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16"]
+
+
+@pytest.fixture(scope="session")
+def dated_table():
+    return headlines(2000, dated=True)
+
+
+@pytest.fixture(scope="session")
+def headline_run(tmp_path_factory, dated_table, quick):
+    """The default model on dated headlines of six channels."""
+    return popnet.train(dated_table, tmp_path_factory.mktemp("headlines") / "run", overrides=quick)
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """The demo's synthetic catalogue, in which a balloon brings the views."""
+    return draw_catalogue(tmp_path_factory.mktemp("clips"), 100)
+
+
+@pytest.fixture(scope="session")
+def video_run(clips):
+    """The default model and the default words, on six frames of each clip."""
+    return popnet.train(clips, clips.parent / "run", overrides=["features.frames=6", "trainer.max_epochs=12"])
+
+
+@pytest.fixture(scope="session")
+def balloon(tmp_path_factory):
+    path = tmp_path_factory.mktemp("new") / "balloon.mp4"
+    draw_clip(path, balloon=True, seed=1000)
+    return path
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command with --json in this process. Returns its status, its result and its messages."""
+
+    def run(*words):
+        status = main([*map(str, words), "--json"])
+        printed = capsys.readouterr()
+        return status, json.loads(printed.out) if printed.out else None, printed.err
+
+    return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame: pl.DataFrame, name="videos.csv"):
+        frame.write_csv(tmp_path / name)
+        return tmp_path / name
+
+    return save

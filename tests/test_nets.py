@@ -1,0 +1,66 @@
+import pytest
+import torch
+from torch import nn
+
+from popnet.nets.branches import Items, WordEncoder
+from popnet.nets.network import build_network
+from popnet.nets.pooling import AttentionPool
+from popnet.settings import compose_settings
+
+WIDTHS = {"frames": 12, "thumbnail": 12, "headline": 5}
+
+
+def batch(lengths, device="cpu"):
+    present = torch.arange(4) < torch.tensor(lengths)[:, None]
+    return {
+        name: Items(torch.rand(len(lengths), 4, width).half().to(device), present.to(device))
+        for name, width in WIDTHS.items()
+    }
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    network = build_network(WIDTHS, compose_settings(["model.width=8"])).eval()
+    nn.init.normal_(network.fusion.layers[-1].weight)
+    return network
+
+
+def test_attention_is_a_softmax_over_the_present_items():
+    pool = AttentionPool(2)
+    pool.score = lambda items: items[..., :1].log()
+    pooled = pool(torch.tensor([[[1.0, 8.0], [3.0, 4.0], [9.0, 9.0]]]), torch.tensor([[True, True, False]]))
+    torch.testing.assert_close(pooled.attention, torch.tensor([[0.25, 0.75, 0.0]]))
+    torch.testing.assert_close(pooled.embedding, torch.tensor([[2.5, 5.0]]))
+
+
+def test_the_word_encoder_equals_a_packed_bidirectional_lstm():
+    encoder, reference = WordEncoder(features=5, width=3).eval(), nn.LSTM(5, 3, batch_first=True, bidirectional=True)
+    reversed_weights = {f"{name}_reverse": value for name, value in encoder.backwards.state_dict().items()}
+    reference.load_state_dict(encoder.forwards.state_dict() | reversed_weights)
+    vectors, present = batch([4, 1, 3])["headline"]
+    packed = nn.utils.rnn.pack_padded_sequence(vectors.float(), [4, 1, 3], batch_first=True, enforce_sorted=False)
+    expected = nn.utils.rnn.pad_packed_sequence(reference(packed)[0], batch_first=True)[0]
+    torch.testing.assert_close(encoder(vectors, present)[present], expected[present])
+
+
+def test_padding_and_absent_inputs_have_no_say(network):
+    inputs = batch([2, 0, 4])
+    scrambled = {
+        name: Items(torch.where(present[..., None], vectors, 99), present)
+        for name, (vectors, present) in inputs.items()
+    }
+    logit = network(inputs).logit
+    torch.testing.assert_close(logit, network(scrambled).logit)
+    assert logit[1] == 0 and logit[0] != 0
+
+
+def test_every_parameter_gets_a_gradient(network):
+    network(batch([2, 0, 4])).logit.sum().backward()
+    assert [
+        name for name, value in network.named_parameters() if not (value.grad.isfinite().all() and value.grad.any())
+    ] == []
+
+
+def test_every_tensor_follows_the_device(network):
+    assert network.train().to("meta")(batch([2, 0, 4], "meta")).logit.device.type == "meta"
