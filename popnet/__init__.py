@@ -17,6 +17,8 @@ __all__ = ["PopnetError", "Run", "cache", "check", "demo", "extract", "load", "t
 # Both libraries report usage unless told otherwise before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# PyTorch's threads spin while they wait, which makes training several times slower beside any other busy program.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _MODULES = {
     "demo": "demo",

@@ -28,6 +28,7 @@ def network():
 
 def test_attention_is_a_softmax_over_the_present_items():
     pool = AttentionPool(2)
+    del pool.score
     pool.score = lambda items: items[..., :1].log()
     pooled = pool(torch.tensor([[[1.0, 8.0], [3.0, 4.0], [9.0, 9.0]]]), torch.tensor([[True, True, False]]))
     torch.testing.assert_close(pooled.attention, torch.tensor([[0.25, 0.75, 0.0]]))

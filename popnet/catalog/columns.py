@@ -58,8 +58,8 @@ def studio_id_column(cells: pl.DataFrame) -> str | None:
     """YouTube Studio, in any language, leads with bare video ids under a name such as `Content`."""
     for name in cells.columns[:2]:
         could_be_ids = plain(name) not in KNOWN_NAMES or plain(name) == "video"
-        mixed_case = _share(cells[name], r"^ ?.+[A-Z].*$") > 0.5
-        if could_be_ids and mixed_case and _share(cells[name], r"^ ?[A-Za-z0-9_-]{11}$") >= 0.5:
+        inner = cells[name][1:-1] if cells.height > 2 else cells[name]  # without a total and a footer
+        if could_be_ids and _share(inner, r"^.+[A-Z]") > 0.5 and _share(inner, r"^[A-Za-z0-9_-]{11}$") > 0.8:
             return name
     return next((name for name in cells.columns if plain(name) == "content"), None) if _is_studio(cells) else None
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from popnet.catalog.splits import group_position
 
-_FOLDS = 5
+_TRAINING_FOLDS = 5
 _FIRST_FITTED = 0.25  # of a rolling cross-validation
 
 
@@ -21,10 +21,12 @@ class Folds:
 
 
 def make_folds(frame: pl.DataFrame, split_kind: str) -> Folds:
-    """Where the test rows are the newest, each fold is fitted on older rows only."""
-    rolling = split_kind == "time"
-    position = group_position(frame, split_kind)
+    """The last fold is the val rows, so there every term has learned from the same rows, and they compete fairly.
+    Where the test rows are the newest, each fold is fitted on older rows only."""
+    rolling, is_train = split_kind == "time", (frame["split"] == "train").to_numpy()
+    position = np.ones(frame.height)
+    position[is_train] = group_position(frame.filter(is_train), split_kind)
     share = (position - _FIRST_FITTED) / (1 - _FIRST_FITTED) if rolling else position
-    fold = np.floor(share * _FOLDS).astype(np.intp).clip(-1, _FOLDS - 1)
-    numbers = np.arange(_FOLDS)
+    fold = np.floor(share * _TRAINING_FOLDS).astype(np.intp).clip(-1)
+    numbers = np.arange(_TRAINING_FOLDS + 1)
     return Folds(position, fold, fold[:, None] < numbers if rolling else fold[:, None] != numbers, rolling)

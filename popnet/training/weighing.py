@@ -10,7 +10,6 @@ from scipy.optimize import minimize_scalar, nnls
 from popnet.scorers.baseline import Floats
 
 PROOF_Z = 2.0
-_PULL_TO_ZERO = 3.0  # in rows
 _RIGHT_AT_THE_MARGIN = 0.66
 _PARTNERS = 20
 
@@ -36,11 +35,12 @@ class HeldOut:
         return float(products.sum() / np.sqrt(variance)) if variance > 1e-18 else 0.0
 
     def weigh(self, signals: Mapping[str, Floats]) -> dict[str, float]:
-        """Least squares with no weight below zero."""
+        """Least squares with no weight below zero. Signals are on the outcome's scale, so a weight far above 1 is
+        resisted: a signal that is faint in these rows may be strong in others."""
         if not signals:
             return {}
         columns = np.column_stack([self.centred(signal) for signal in signals.values()])
-        pull = np.diag(np.sqrt(_PULL_TO_ZERO) * columns.std(axis=0) + 1e-9)
+        pull = (self.centred(self.residuals).std() + 1e-9) * np.eye(len(signals))
         goal = np.concatenate([self.centred(self.residuals), np.zeros(len(signals))])
         return dict(zip(signals, nnls(np.vstack([columns, pull]), goal)[0].tolist(), strict=True))
 
