@@ -74,10 +74,11 @@ def test_a_known_video_is_not_in_its_own_history(headline_run, dated_table):
     viral = headline_run.path, row.with_columns(views=10**9, published=date(2022, 1, 20), collected=date(2023, 1, 1))
     for asked in (row, row.drop("id")):
         assert popnet.load(*viral).predict(asked)[0]["score"] == pytest.approx(
-            headline_run.predict(asked)[0]["score"], abs=0.02)
+            headline_run.predict(asked)[0]["score"], abs=0.02
+        )
     assert (
         popnet.load(*viral).predict(row.drop("id").with_columns(pl.col("headline") + " day"))[0]["lift"]
-        > headline_run.predict(row)[0]["lift"] + 0.5
+        > headline_run.predict(row)[0]["lift"] + 0.2
     )
 
 

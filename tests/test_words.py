@@ -54,11 +54,15 @@ def test_hashed_ngrams_match_scikit_learns():
     texts = ["The cat sat on the mat", "the cat", None, "A dog sat on The cat", "été"]
     padded = [f" {text} " if text else "" for text in texts]
     pairs = [
-        (word_grams, CountVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), binary=True)),
-        (character_grams, CountVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False, binary=True)),
+        (word_grams, (1, 2), CountVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), binary=True)),
+        (
+            character_grams,
+            (2, 3, 4),
+            CountVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False, binary=True),
+        ),
     ]
-    for grams, vectoriser in pairs:
-        ours, theirs = grams(pl.Series(texts), 100), vectoriser.fit_transform(padded)
+    for grams, sizes, vectoriser in pairs:
+        ours, theirs = grams(pl.Series(texts), sizes), vectoriser.fit_transform(padded)
         np.testing.assert_array_equal((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray())
 
 

@@ -1,6 +1,7 @@
 """A run's figures on videos that it did not learn from."""
 
 import json
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,20 @@ import polars as pl
 
 from popnet.catalog.catalogue import offsets, with_labels
 from popnet.catalog.history import History
-from popnet.catalog.table import Table
+from popnet.catalog.table import Table, TableOptions, read_table
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import sample_measures, summarise
 from popnet.evaluation.pairs import Floats
 from popnet.evaluation.verdict import judge
+from popnet.explain.faithfulness import faithfulness
 from popnet.features.videos import Videos
 from popnet.predictor.model import Past
 from popnet.predictor.predictor import Predictor
 from popnet.reports.tables import write_table
+
+
+def write_metrics(metrics: dict[str, Any], folder: Path) -> None:
+    (folder / "metrics.json").write_text(json.dumps(metrics, indent=1), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Evaluation:
         from popnet.reports.evaluation import evaluation_page
 
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "metrics.json").write_text(json.dumps(self.metrics, indent=1), encoding="utf-8")
+        write_metrics(self.metrics, folder)
         page = evaluation_page(self.metrics, self.rows, self.probabilities, predictor)
         (folder / "report.html").write_text(page, encoding="utf-8")
         columns = self.rows.select("id", "probability", "score", "lift", outcome="y", popular="label")
@@ -105,3 +111,31 @@ def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluat
     metrics |= judge(samples, len(videos), has_history=has_history)
     rows = rows.with_columns(probability=probabilities["model"], score=scores["model"], lift=model.weights.lift(terms))
     return Evaluation(metrics, rows, probabilities)
+
+
+def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
+    columns = ("headline", "video", "thumbnail", "channel", "followers", "format", "published", "collected")
+    return read_table(predictor.known.filter(split="test").select(*columns, id="given_id"), TableOptions()).frame
+
+
+def evaluate_run(
+    predictor: Predictor, run: Path, table: Table | None, out: Path | None, explanations: bool
+) -> dict[str, Any]:
+    """Without a table, the figures are those that the run recorded."""
+    if table is None:
+        metrics = json.loads((run / "metrics.json").read_text(encoding="utf-8"))
+        metrics |= {"explanations": faithfulness(predictor, _own_test_rows(predictor))} if explanations else {}
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+            for name in ("report.html", "test_predictions.csv"):
+                shutil.copyfile(run / name, out / name)
+            write_metrics(metrics, out)
+        return metrics
+    videos, past, left_out = unseen_videos(predictor, table)
+    evaluation = evaluate_videos(predictor, videos, past)
+    evaluation.metrics["left_out"] = left_out
+    if explanations:
+        evaluation.metrics["explanations"] = faithfulness(predictor, videos.frame)
+    if out:
+        evaluation.write(out, predictor)
+    return evaluation.metrics

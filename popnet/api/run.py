@@ -1,6 +1,7 @@
 """The verbs of a trained run."""
 
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,10 +66,7 @@ class Run:
 
     def _rows(self, table: TableSource | None, keywords: dict[str, Any]) -> pl.DataFrame:
         if table is None:
-            if unknown := keywords.keys() - set(VIDEO_FIELDS):
-                raise PopnetError(
-                    f"{', '.join(sorted(unknown))} cannot be given for one video; it takes {', '.join(VIDEO_FIELDS)}."
-                )
+            _check_video_fields(keywords)
             return self.predictor.typed(**keywords)
         if stray := keywords.keys() & set(VIDEO_FIELDS) - {"followers", "channel"}:
             raise PopnetError(f"Give either a table or --{min(stray)}, not both.")
@@ -120,20 +118,56 @@ class Run:
         explain = explain_row if table is None else explain_rows
         return explain(self.predictor, self._rows(table, keywords), Path(out).expanduser().absolute(), age_days, words)
 
-    def evaluate(
-        self, table: TableSource | None = None, *, out: str | Path | None = None, **options: Any
-    ) -> dict[str, Any]:
-        """Figures on the run's own test rows, or on the rows of a table that it did not learn from."""
-        if table is None:
-            return self.metrics
-        from popnet.api.evaluating import evaluate_videos, unseen_videos
+    def thumbnails(
+        self,
+        source: str | Path | Sequence[str | Path],
+        *,
+        out: str | Path,
+        top: int | None = None,
+        window: tuple[float, float] | None = None,
+        aspect: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
+        from popnet.advice.thumbnails import choose_thumbnails
 
-        videos, past, left_out = unseen_videos(self.predictor, self.predictor.read(table, TableOptions(**options)))
-        evaluation = evaluate_videos(self.predictor, videos, past)
-        evaluation.metrics["left_out"] = left_out
-        if out is not None:
-            evaluation.write(Path(out), self.predictor)
-        return evaluation.metrics
+        return choose_thumbnails(self.predictor, source, Path(out).expanduser().absolute(), top, window, aspect)
+
+    def headlines(
+        self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any
+    ) -> list[dict[str, Any]]:
+        """The candidates for one video, best first."""
+        from popnet.advice.headlines import candidate_rows, rank_headlines
+
+        _check_video_fields(video)
+        return rank_headlines(
+            self.predictor, self.predictor.prepare(candidate_rows(self.predictor, candidates, **video), age_days)
+        )
+
+    def evaluate(
+        self,
+        table: TableSource | None = None,
+        *,
+        out: str | Path | None = None,
+        explanations: bool = False,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Figures on the run's own test rows, or on the rows of a table that it did not learn from.
+
+        `explanations` also tests whether heatmaps and word effects are true of the model.
+        """
+        if out is not None and Path(out).resolve() == self.path.resolve():
+            raise PopnetError(f"--out {out} would replace the run's own report. Name another folder.")
+        if table is None and out is None and not explanations:
+            return self.metrics
+        from popnet.api.evaluating import evaluate_run
+
+        read = None if table is None else self.predictor.read(table, TableOptions(**options))
+        return evaluate_run(self.predictor, self.path, read, None if out is None else Path(out), explanations)
+
+
+def _check_video_fields(keywords: dict[str, Any]) -> None:
+    if unknown := keywords.keys() - set(VIDEO_FIELDS):
+        raise PopnetError(f"A video has no {min(unknown)}; it takes {', '.join(VIDEO_FIELDS)}.")
 
 
 def _each(table: TableSource) -> list[TableSource]:

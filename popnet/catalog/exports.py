@@ -43,7 +43,7 @@ def other_rows(sheet: Sheet, columns: dict[str, str], views: pl.Series) -> tuple
     inputs = [columns[name] for name in INPUT_COLUMNS if name in columns]
 
     end = cells.height
-    while end and cells.width > 1 and cells.columns[0] not in inputs:
+    while end > 1 and cells.width > 1 and cells.columns[0] not in inputs:
         first, *rest = cells.row(end - 1)
         if any(rest) or not first or (first.isascii() and " " not in first):
             break
@@ -56,7 +56,7 @@ def other_rows(sheet: Sheet, columns: dict[str, str], views: pl.Series) -> tuple
         row, others = cells.row(index, named=True), float(views.head(end).sum()) - (views[index] or 0)
         is_named_total = pl.Series(list(row.values())[:3], dtype=pl.String).str.contains(_TOTAL).any()
         has_input, covers_others = any(row[name] for name in inputs), (views[index] or 0) >= 0.99 * others > 0
-        if is_named_total + (not has_input) + covers_others >= 2:
+        if views[index] is not None and is_named_total + (not has_input) + covers_others >= 2:
             reasons[index] = "the total, not a video"
             if (views[index] or 0) > 1.005 * others and not notes:
                 notes.append(_cut_off(sheet, f"its total is {views[index]:,.0f} views and its rows hold {others:,.0f}"))

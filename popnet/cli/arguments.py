@@ -75,3 +75,10 @@ def table_options(args: argparse.Namespace) -> dict[str, Any]:
 def video_options(args: argparse.Namespace) -> dict[str, Any]:
     given = {name: getattr(args, name, None) for name in (*_VIDEO_OPTIONS, "followers", "age_days")}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def window(text: str) -> tuple[float, float]:
+    match = re.fullmatch(r"(?:(\d+\.?\d*)[-:,])?(\d+\.?\d*)?", text)
+    if not match:
+        raise PopnetError(f"--window is {text}, but must be in seconds, as in --window 10-40.")
+    return float(match[1] or 0), float(match[2] or "inf")

@@ -84,9 +84,12 @@ def evaluate(parser: ArgumentParser) -> Action:
     arguments.add_run(parser)
     parser.add_argument("tables", nargs="*", metavar="TABLE")
     parser.add_argument("--out", metavar="DIR", help="write report.html, metrics.json and the predictions here")
+    parser.add_argument("--explanations", action="store_true", help="also test whether the explanations are faithful")
 
     def run(args: Namespace) -> Outcome:
-        result = _load(args, with_table=bool(args.tables)).evaluate(out=args.out, **_subject(args))
+        result = _load(args, with_table=bool(args.tables)).evaluate(
+            out=args.out, explanations=args.explanations, **_subject(args)
+        )
         return result, show.metrics(result)
 
     return run
@@ -127,6 +130,36 @@ def explain(parser: ArgumentParser) -> Action:
     return run
 
 
+def thumbnails(parser: ArgumentParser) -> Action:
+    """pick the best frames of a video, or rank pictures"""
+    arguments.add_run(parser)
+    parser.add_argument("sources", nargs="+", metavar="VIDEO", help="one video, or pictures, or a folder of pictures")
+    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--top", type=int, metavar="N", help="how many (default: 3 of a video, or all pictures)")
+    parser.add_argument("--window", metavar="FROM-TO", help="in seconds, as 10-40; a single number means up to then")
+    parser.add_argument("--aspect", choices=["16:9", "9:16", "1:1"], help="crop around the evidence")
+
+    def run(args: Namespace) -> Outcome:
+        window = arguments.window(args.window) if args.window else None
+        picks = _load(args).thumbnails(args.sources, out=args.out, top=args.top, window=window, aspect=args.aspect)
+        return picks, show.thumbnails(picks)
+
+    return run
+
+
+def headlines(parser: ArgumentParser) -> Action:
+    """rank headlines for one video"""
+    arguments.add_run(parser)
+    parser.add_argument("candidates", nargs="+", metavar="HEADLINE")
+    arguments.add_video_options(parser, without=("headline",))
+
+    def run(args: Namespace) -> Outcome:
+        ranked = _load(args).headlines(args.candidates, **arguments.video_options(args))
+        return ranked, show.headlines(ranked)
+
+    return run
+
+
 def demo(parser: ArgumentParser) -> Action:
     """make a synthetic catalogue, train, explain one video"""
     parser.add_argument("words", nargs="*", metavar="DIR", help="default: popnet-demo; settings may follow")
@@ -151,4 +184,7 @@ def cache(parser: ArgumentParser) -> Action:
     return run
 
 
-COMMANDS = {command.__name__: command for command in (demo, check, extract, train, evaluate, predict, explain, cache)}
+COMMANDS = {
+    command.__name__: command
+    for command in (demo, check, extract, train, evaluate, predict, explain, thumbnails, headlines, cache)
+}

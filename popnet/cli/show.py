@@ -90,6 +90,14 @@ def metrics(result: Result) -> Iterator[str]:
     for helps, title in ((True, "Shown to help"), (False, "Not shown to help")):
         if names := [name for name, evidence in result["inputs"].items() if evidence["helps"] == helps]:
             yield f"{title}: {', '.join(names)}."
+    for name, test in result.get("explanations", {}).items():
+        if name == "randomised_head":
+            found = f"maps correlate {test['correlation']:.2f} with those of random weights"
+        else:
+            found = (
+                f"removing the top lowers the score by {test['top_drop']:.3f}, at random by {test['random_drop']:.3f}"
+            )
+        yield f"Explanations, {name.replace('_', ' ')}: {found} ({'passed' if test['passed'] else 'FAILED'})."
     yield result["verdict"]
 
 
@@ -144,3 +152,24 @@ def demo(result: Result) -> Iterator[str]:
     yield f"\n{result['synthetic']}"
     yield f"Heatmaps:    {result['heatmaps']}"
     yield f"TensorBoard: tensorboard --logdir {result['tensorboard']}"
+
+
+def thumbnails(picks: Sequence[Result]) -> Iterator[str]:
+    where = [pick["source"] if pick["time"] is None else f"{pick['time']:.1f} s" for pick in picks]
+    yield from columns([[f"{pick['score']:+.2f}", at, pick["file"]] for pick, at in zip(picks, where, strict=True)])
+    yield from picks[0]["warnings"]
+    yield f"Contact sheet: {picks[0]['sheet']}"
+
+
+def headlines(ranked: Sequence[Result]) -> Iterator[str]:
+    ties = sum(row["tied_with_best"] for row in ranked)
+    for row in ranked:
+        standing = "" if not row["tied_with_best"] else "tied" if ties > 1 else "best"
+        yield f"{standing:<4}  {row['lift']:+.2f}  {row['headline']}"
+        if words := sorted(
+            (word for word in row["words"] if abs(word["effect"]) >= 0.005), key=lambda word: -abs(word["effect"])
+        ):
+            yield " " * 13 + ", ".join(f"{word['word']} {word['effect']:+.2f}" for word in words[:5])
+    yield from ranked[0]["warnings"]
+    if not ranked[0]["shown_to_help"]:
+        yield "Headlines were not shown to help in this run, so it cannot tell them apart."

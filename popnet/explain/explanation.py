@@ -73,11 +73,13 @@ class Explanation:
         }
 
 
-def look(predictor: Predictor, path: str, times: list[float] | None) -> Seen:
+def look(predictor: Predictor, path: str, times: list[float] | None, timeout: float | None = None) -> Seen:
     """`times` is None for a picture."""
     try:
         key = content_key(path)
-        small, full = predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [jobs.SIDE, None]))
+        small, full = predictor.extractor.workers.call(
+            partial(jobs.read_sizes, path, times, [jobs.SIDE, None]), timeout
+        )
     except MediaError as error:
         raise MediaError(f"{path}: {error}.") from error
     pixels = np.stack(small)
@@ -149,7 +151,7 @@ def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], wo
         answer=answer,
         seen=seen,
         evidence=grad_cam(predictor.model.network, video.inputs, {name: each.maps for name, each in seen.items()}),
-        words=word_effects(predictor, video, predictor.past, words),
+        words=word_effects(predictor, video, predictor.past, words)[0],
         shares=_shares(predictor, video, answer),
         similar=_similar(predictor, video),
         helps={name: evidence.helps for name, evidence in predictor.model.evidence.items()},

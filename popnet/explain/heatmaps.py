@@ -41,8 +41,11 @@ class Evidence:
         return round((column + 0.5) / _PEAK_GRID, 3), round((row + 0.5) / _PEAK_GRID, 3)
 
 
-def grad_cam(network: Network, inputs: Mapping[str, Sequences], maps: Mapping[str, Maps]) -> dict[str, Evidence]:
+def grad_cam(
+    network: Network, inputs: Mapping[str, Sequences], maps: Mapping[str, Maps], branch: str | None = None
+) -> dict[str, Evidence]:
     """`inputs` hold one video; `maps` are the backbone's, [frames, rows, columns, width], for its picture inputs.
+    The fused logit is explained, or else that of one `branch`.
 
     A frame's features are the mean of its map, so the gradient at the features gives Grad-CAM's channel weights,
     and nothing goes back through the backbone.
@@ -54,7 +57,9 @@ def grad_cam(network: Network, inputs: Mapping[str, Sequences], maps: Mapping[st
         features = {name: items[name].vectors.float().requires_grad_() for name in maps}
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN refuses an LSTM's backward pass in eval mode
             output = network.eval()(items | {name: Items(features[name], items[name].present) for name in maps})
-            gradients = torch.autograd.grad(output.logit.sum(), list(features.values()))
+            gradients = torch.autograd.grad(
+                (output.branches[branch] if branch else output).logit.sum(), list(features.values())
+            )
     evidence = {}
     for (name, grids), gradient in zip(maps.items(), gradients, strict=True):
         weights = gradient[0].cpu().numpy() / (grids.shape[1] * grids.shape[2])

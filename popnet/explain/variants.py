@@ -13,10 +13,10 @@ def repeated(video: Videos, count: int) -> Videos:
     return video.select(np.zeros(count, np.intp))
 
 
-def with_headlines(videos: Videos, headlines: Sequence[str | None], words: Words) -> Videos:
+def with_headlines(videos: Videos, headlines: Sequence[str | None], words: Words | None) -> Videos:
     texts = [(headline or "").strip() or None for headline in headlines]
     frame = videos.frame.with_columns(headline=pl.Series(texts, dtype=pl.String))
-    return Videos(frame, videos.inputs | {"headline": words.encode(texts)})
+    return Videos(frame, videos.inputs | ({"headline": words.encode(texts)} if words else {}))
 
 
 def without(video: Videos, hidden: Sequence[Collection[str]]) -> Videos:

@@ -1,5 +1,6 @@
 """What each word of a headline does."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from popnet.errors import PopnetError
-from popnet.explain.variants import repeated, with_headlines
+from popnet.explain.variants import with_headlines
 from popnet.features.videos import Videos
 from popnet.features.views import HEADLINE_CHARACTERS
 from popnet.features.words import Word
@@ -39,7 +40,7 @@ def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> NDArray[np.f
 
 
 def _integrated_gradients(predictor: Predictor, items: dict[str, Items]) -> NDArray[np.float32]:
-    """[tokens], for the neural term alone: n-grams and similar videos have no gradient."""
+    """[videos, tokens], for the neural term alone: n-grams and similar videos have no gradient."""
     try:
         from captum.attr import IntegratedGradients
     except ImportError as error:
@@ -47,45 +48,57 @@ def _integrated_gradients(predictor: Predictor, items: dict[str, Items]) -> NDAr
 
     def logit(vectors: torch.Tensor) -> torch.Tensor:
         batch = {
-            name: Items(*(part.expand(len(vectors), *part.shape[1:]) for part in each)) for name, each in items.items()
+            name: Items(*(torch.cat([part] * (len(vectors) // len(part))) for part in each))
+            for name, each in items.items()
         }
         return predictor.model.network(batch | {"headline": Items(vectors, batch["headline"].present)}).logit
 
     with torch.backends.cudnn.flags(enabled=False):
         credits = IntegratedGradients(logit).attribute(items["headline"].vectors.float().requires_grad_())
-    return credits[0].sum(dim=-1).detach().cpu().numpy() * predictor.model.unit * predictor.model.weights.fusion
+    return credits.sum(dim=-1).detach().cpu().numpy() * predictor.model.unit * predictor.model.weights.fusion
 
 
-def word_effects(predictor: Predictor, video: Videos, past: Past, method: str = "deletion") -> list[WordEffect]:
-    """By default a word's effect is the whole score with it, less the whole score without it."""
+def _deletions(predictor: Predictor, videos: Videos, split: list[list[Word]], past: Past) -> list[NDArray[np.float64]]:
+    """Scores each headline whole and without each word, all in one batch."""
+    versions = []
+    for headline, words in zip(videos.frame["headline"], split, strict=True):
+        # Words that no part of the model reaches cannot matter, which bounds the work on a long caption.
+        tokens_before = np.cumsum([0, *(word.tokens for word in words)])
+        in_reach = tokens_before < predictor.settings.words.max_tokens
+        read = [
+            word for word, reached in zip(words, in_reach, strict=False) if reached or word.start < HEADLINE_CHARACTERS
+        ]
+        versions.append([headline, *(deleted(headline, word) for word in read)])
+    counts = [len(texts) for texts in versions]
+    copies = videos.select(np.repeat(np.arange(len(videos)), counts))
+    scores = predictor.model.score(with_headlines(copies, list(itertools.chain(*versions)), predictor.words), past)
+    return [
+        np.pad(each[0] - each[1:], (0, len(words) + 1 - len(each)))
+        for each, words in zip(np.split(scores, np.cumsum(counts)[:-1]), split, strict=True)
+    ]
+
+
+def word_effects(predictor: Predictor, videos: Videos, past: Past, method: str = "deletion") -> list[list[WordEffect]]:
+    """For each video. By default a word's effect is the whole score with it, less the whole score without it."""
     if method not in METHODS:
         raise PopnetError(f"--words is {method}, but must be {' or '.join(METHODS)}.")
-    headline, vocabulary, network = video.frame["headline"][0], predictor.words, predictor.model.network
-    if vocabulary is None or headline is None:
-        return []
-    words = vocabulary.split(headline)
+    headlines, network = videos.frame["headline"].fill_null(""), predictor.model.network
+    if predictor.words is None:
+        return [[] for _ in headlines]
+    split = [predictor.words.split(headline) for headline in headlines]
     with torch.inference_mode(False):
-        items = gather(video.inputs, np.zeros(1, np.intp), device_of(network))
-        attention = _sum_by_word(network.branches["headline"](items["headline"]).attention[0].cpu().numpy(), words)
+        items = gather(videos.inputs, np.arange(len(videos)), device_of(network))
+        attention = network.branches["headline"](items["headline"]).attention.cpu().numpy()
         if method == "deletion":
-            # Words that no part of the model reaches cannot matter, which bounds the work on a long caption.
-            tokens_before = np.cumsum([0, *(word.tokens for word in words)])
-            read = [
-                word
-                for word, before in zip(words, tokens_before, strict=False)
-                if word.start < HEADLINE_CHARACTERS or before < predictor.settings.words.max_tokens
-            ]
-            texts = [headline, *(deleted(headline, word) for word in read)]
-            scores = predictor.model.score(with_headlines(repeated(video, len(texts)), texts, vocabulary), past)
-            effects = np.pad(scores[0] - scores[1:], (0, len(words) - len(read)))
+            effects = _deletions(predictor, videos, split, past)
         else:
-            effects = _sum_by_word(_integrated_gradients(predictor, items), words)
+            effects = list(map(_sum_by_word, _integrated_gradients(predictor, items), split))
     return [
-        WordEffect(
-            headline[word.start : word.end],
-            float(share),
-            round(float(effect), 6),
-            bool(headline[word.end : word.end + 1].strip()),
-        )
-        for word, share, effect in zip(words, attention, effects, strict=True)
+        [
+            WordEffect(text[word.start : word.end], share, effect, bool(text[word.end : word.end + 1].strip()))
+            for word, share, effect in zip(
+                words, _sum_by_word(tokens, words).tolist(), changes.round(6).tolist(), strict=True
+            )
+        ]
+        for text, words, tokens, changes in zip(headlines, split, attention, effects, strict=True)
     ]

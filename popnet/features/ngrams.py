@@ -4,6 +4,8 @@ scikit-learn's vectorisers loop in Python, which is several times slower, and co
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -57,31 +59,41 @@ def _grams(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> sparse.
     return sparse.vstack(chunks, format="csr")
 
 
-def word_grams(texts: pl.Series, longest: int, sizes: Sequence[int] = (1, 2)) -> sparse.csr_array:
-    """[texts, BUCKETS]: 1 where the first `longest` characters hold that run of lower-case words."""
-    words = texts.str.head(longest).str.to_lowercase().str.extract_all(_WORD).list.join(" ")
+def word_grams(texts: pl.Series, sizes: Sequence[int]) -> sparse.csr_array:
+    """[texts, BUCKETS]: 1 where a text holds that run of lower-case words."""
+    words = texts.str.to_lowercase().str.extract_all(_WORD).list.join(" ")
     return _grams(words.replace("", None), sizes, of_words=True)
 
 
-def character_grams(texts: pl.Series, longest: int, sizes: Sequence[int] = (2, 3, 4)) -> sparse.csr_array:
+def character_grams(texts: pl.Series, sizes: Sequence[int]) -> sparse.csr_array:
     """[texts, BUCKETS]: the same for runs of characters, with their case."""
-    return _grams(texts.str.head(longest).str.replace_all(r"\s+", " ").replace("", None), sizes, of_words=False)
+    return _grams(texts.str.replace_all(r"\s+", " ").replace("", None), sizes, of_words=False)
 
 
+@dataclass(frozen=True)
 class Vocabulary:
     """Keeps the n-grams that recur, weighs them by rarity, and scales each text to unit length."""
 
-    def __init__(self, buckets: NDArray[np.int32], rarity: NDArray[np.float32]) -> None:
-        self.buckets, self.rarity = buckets, rarity
+    buckets: NDArray[np.int32]
+    rarity: NDArray[np.float32]
 
     @classmethod
     def fit(cls, grams: sparse.csr_array) -> "Vocabulary":
-        buckets, counts = np.unique(grams.indices, return_counts=True)
-        recurs = counts >= 2
-        return cls(buckets[recurs], (1 + np.log((1 + grams.shape[0]) / (1 + counts[recurs]))).astype(np.float32))
+        counts = np.bincount(grams.indices)
+        buckets = np.flatnonzero(counts >= 2).astype(np.int32)
+        return cls(buckets, (1 + np.log((1 + grams.shape[0]) / (1 + counts[buckets]))).astype(np.float32))
+
+    @cached_property
+    def _columns(self) -> NDArray[np.int32]:
+        """For each bucket its column counted from 1, or 0."""
+        columns = np.zeros(BUCKETS, np.int32)
+        columns[self.buckets] = np.arange(1, len(self.buckets) + 1)
+        return columns
 
     def __call__(self, grams: sparse.csr_array) -> sparse.csr_array:
-        kept = grams[:, self.buckets]
-        kept.data *= self.rarity[kept.indices]
-        kept.data /= np.repeat(np.sqrt(kept.power(2).sum(axis=1)), np.diff(kept.indptr))
-        return kept
+        columns = self._columns[grams.indices]
+        kept = np.flatnonzero(columns)
+        columns, bounds = columns[kept] - 1, np.searchsorted(kept, grams.indptr).astype(np.int32)
+        weights, sizes = self.rarity[columns], np.diff(bounds)
+        weights /= np.repeat(np.sqrt(np.add.reduceat(weights**2, bounds[:-1][sizes > 0])), sizes[sizes > 0])
+        return sparse.csr_array((weights, columns, bounds), (grams.shape[0], len(self.buckets)))

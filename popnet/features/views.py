@@ -1,7 +1,7 @@
 """Views of a video: fixed vectors, sparse or dense, on which linear models and similarities are built."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -23,19 +23,47 @@ INPUT_OF = {"ngrams": "headline", "meaning": "headline", "frames": "frames", "th
 HEADLINE_CHARACTERS, _DESCRIPTION_CHARACTERS = 400, 1000
 _COMPONENTS, _SAMPLE_ROWS = 256, 8000
 _ROWS_AT_ONCE = 8192
+_PART_WEIGHTS = np.array([1, 1, 0.5, 0.35], np.float32)  # words, characters, outline, measurements
 
 
 def weekday(frame: pl.DataFrame) -> pl.Series:
     return frame["published"].dt.weekday().cast(pl.String)
 
 
+def _outline(headlines: pl.Series) -> pl.Series:
+    """The headline with each word reduced to its case, and each digit to 0. Marks and emoji stay."""
+    kinds = {
+        r"\p{Lu}{2,}": "\ue000",
+        r"\p{Lu}\p{Ll}*": "\ue001",
+        r"[\p{Ll}\p{Lo}\p{M}]+": "\ue002",
+        r"\d": "0",
+        r"\s": "",
+    }
+    for pattern, mark in kinds.items():
+        headlines = headlines.str.replace_all(pattern, mark)
+    return headlines
+
+
+def _measurements(headlines: pl.Series) -> pl.Series:
+    """Length and share of capitals in coarse steps, as words. Scaling n-grams to unit length hides them."""
+    capitals = headlines.str.count_matches(r"\p{Lu}") / (headlines.str.count_matches(r"\p{L}") + 1)
+    length, words = headlines.str.len_chars(), headlines.str.count_matches(r"\S+")
+    steps = 2 * length.log(2), 2 * length.log(2) + 0.5, 2 * words.log(2), 6 * capitals.sqrt()
+    return pl.select(pl.format("a{} b{} w{} c{}", *(step.cast(pl.Int64, strict=False) for step in steps))).to_series()
+
+
 def _grams(view: str, frame: pl.DataFrame) -> list[sparse.csr_array]:
     if view == "ngrams":
-        return [grams(frame["headline"], HEADLINE_CHARACTERS) for grams in (word_grams, character_grams)]
+        texts = frame["headline"].str.head(HEADLINE_CHARACTERS)
+        return [
+            word_grams(texts, (1, 2)),
+            character_grams(texts, (1, 2, 3, 4, 5)),
+            character_grams(_outline(texts), (1, 2, 3, 5)),
+            word_grams(_measurements(texts), (1,)),
+        ]
     if view == "description":
-        return [word_grams(frame["description"], _DESCRIPTION_CHARACTERS, sizes=(1,))]
-    labels = weekday(frame) if view == "weekday" else frame["category"].str.replace_all(r"\W+", "_")
-    return [word_grams(labels, HEADLINE_CHARACTERS, sizes=(1,))]
+        return [word_grams(frame["description"].str.head(_DESCRIPTION_CHARACTERS), (1,))]
+    return [word_grams(weekday(frame) if view == "weekday" else frame["category"].str.replace_all(r"\W+", "_"), (1,))]
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -106,8 +134,9 @@ class Views:
         """`frame` is from `with_vectors`. Rows have at most unit length."""
         if view in self.projections:
             return frame[f"{view}_vector"].cast(pl.Array(pl.Float32, self.projections[view].axes.shape[1])).to_numpy()
-        parts = [weigh(grams) for weigh, grams in zip(self.vocabularies[view], _grams(view, frame), strict=True)]
-        return sparse.hstack(parts, format="csr") * np.float32(len(parts) ** -0.5)
+        weights = _unit(_PART_WEIGHTS[None, : len(self.vocabularies[view])])[0]
+        parts = zip(self.vocabularies[view], _grams(view, frame), weights, strict=True)
+        return sparse.hstack([vocabulary(grams) * weight for vocabulary, grams, weight in parts], format="csr")
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         parts: dict[str, Any] = {
@@ -116,13 +145,13 @@ class Views:
         return {
             f"{name}.{key}": array
             for name, part in (parts | self.projections).items()
-            for key, array in vars(part).items()
+            for key, array in asdict(part).items()
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, NDArray[Any]], names: Collection[str]) -> "Views":
         def vocabularies(view: str) -> list[Vocabulary]:
-            prefixes = [prefix for prefix in (f"{view}.0", f"{view}.1") if f"{prefix}.buckets" in arrays]
+            prefixes = [f"{view}.{index}" for index in range(len(_PART_WEIGHTS)) if f"{view}.{index}.buckets" in arrays]
             return [Vocabulary(arrays[f"{prefix}.buckets"], arrays[f"{prefix}.rarity"]) for prefix in prefixes]
 
         return cls(

@@ -72,12 +72,12 @@ class Workers:
         for _ in range(self.count):
             self._idle.put(None)
 
-    def call(self, job: Callable[[], T]) -> T:
+    def call(self, job: Callable[[], T], timeout: float | None = None) -> T:
         """`job` must be picklable: a `partial` of a module's function."""
         worker = self._idle.get()
         try:
             worker = worker if worker and worker.alive() else _Worker()
-            return worker.call(job, self.timeout)
+            return worker.call(job, timeout or self.timeout)
         except KeyboardInterrupt:
             if worker:
                 worker.stop()  # its answer would go to the next caller
@@ -85,12 +85,14 @@ class Workers:
         finally:
             self._idle.put(worker)
 
-    def map(self, jobs: Iterable[tuple[Item, Callable[[], T]]]) -> Iterator[tuple[Item, T | MediaError]]:
+    def map(
+        self, jobs: Iterable[tuple[Item, Callable[[], T]]], timeout: float | None = None
+    ) -> Iterator[tuple[Item, T | MediaError]]:
         """Results as they finish. Only a few wait at a time, so memory does not grow with the number of jobs."""
 
         def attempt(item: Item, job: Callable[[], T]) -> tuple[Item, T | MediaError]:
             try:
-                return item, self.call(job)
+                return item, self.call(job, timeout)
             except MediaError as error:
                 return item, error
 

@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from popnet.media.orientation import display_matrix, orient
 # Playlists and scripts are left out: they would make FFmpeg open other files, or the network.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,gif,ogg,asf,mxf,ivf,h264,hevc,m4v,yuv4mpegpipe,mp3,wav,flac,aac"
 _CONTAINERS_WITH_TRUE_TIMES = ("mov", "matroska", "mpegts", "flv")
+_CONTAINERS_THAT_SEEK_EXACTLY = ("mov", "matroska")
+_SEEK_BEYOND = 1.0  # seconds
 _LOOKAHEAD = 32  # packets; H.264 and HEVC reorder by at most 16
 _TOLERANCE = 1e-3  # Matroska rounds times to a millisecond
 
@@ -37,6 +40,13 @@ def open_video(path: str | Path) -> Iterator["Video"]:
             yield Video(container)
     except av.FFmpegError as error:
         raise MediaError(f"it is damaged, truncated or not a video ({error.strerror})") from error
+
+
+@dataclass(frozen=True)
+class Timeline:
+    seconds: float
+    key_times: list[float]
+    seekable: bool
 
 
 class Video:
@@ -64,11 +74,15 @@ class Video:
         self._tick = float(self._stream.time_base or 0)
         self._frame_seconds = 1 / float(self._stream.guessed_rate or 25)
         self._has_true_times = container.format.name.startswith(_CONTAINERS_WITH_TRUE_TIMES)
+        self._can_seek = container.format.name.startswith(_CONTAINERS_THAT_SEEK_EXACTLY)
         self._start: float | None = None
         self._scaler = VideoReformatter()
 
     def frames_at(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
         """Each of the rising `times` with its frame, as far as the video lasts."""
+        if times[0] > _SEEK_BEYOND:
+            # Early, since the frames just before an open key frame are stored after it.
+            self._seek(times[0] - _SEEK_BEYOND / 2)
         waiting = deque(times)
         shown, shown_until = None, 0.0
         for start, frame in self._decode(times):
@@ -83,6 +97,42 @@ class Video:
             raise MediaError("it has no frame that can be decoded")
         while waiting and waiting[0] + _TOLERANCE < shown_until:
             yield waiting.popleft(), shown
+
+    def key_frames_at(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
+        """For `key_times` of a seekable timeline. Nothing between them is decoded."""
+        start, waiting = self._seek(times[0]), deque(times)
+        for packet in self._packets():
+            if (
+                packet.is_keyframe
+                and packet.pts is not None
+                and packet.pts * self._tick - start >= waiting[0] - _TOLERANCE
+            ):
+                time = waiting.popleft()
+                for frame in (*self._codec.decode(packet), *self._codec.decode(None))[:1]:
+                    yield time, frame
+                self._codec.flush_buffers()
+                if not waiting:
+                    return
+
+    def timeline(self) -> Timeline:
+        """Measured from the packets, since a header's duration cannot be trusted."""
+        start, keys, count, last = self._seek(0), [], 0, -math.inf
+        for packet in self._packets():
+            count += packet.size > 0
+            if packet.pts is not None and not packet.is_discard:
+                time = packet.pts * self._tick - start
+                last = max(last, time + ((packet.duration or 0) * self._tick or self._frame_seconds))
+                keys += [time] * packet.is_keyframe
+        return Timeline(last if last > 0 else count * self._frame_seconds, sorted(keys), self._can_seek)
+
+    def _seek(self, time: float) -> float:
+        """To the key frame before that time, where the container allows it. Returns the first frame's timestamp."""
+        if self._can_seek and self._start is None:
+            next(self.frames_at([0]))
+        if self._can_seek and self._start is not None:
+            self._container.seek(round((self._start + time) / self._tick), stream=self._stream)
+            self._codec.skip_frame = "DEFAULT"
+        return (self._stream.start_time or 0) * self._tick if self._start is None else self._start
 
     def _decode(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
         """All frames, but for those that nothing refers to and that are on screen at none of the times."""

@@ -55,16 +55,18 @@ class Predictor:
         return read_table(sources, options, self.facts["columns"])
 
     def typed(self, **cells: object) -> pl.DataFrame:
-        """One row from values that a user gave for one video."""
-        given = {name: [str(value)] for name, value in cells.items() if value is not None}
-        if not any(values[0].strip() for values in given.values()):
+        """A row from the values that a user gave for one video; or several, where a value is a list."""
+        given = {
+            name: list(map(str, value)) if isinstance(value, list) else str(value)
+            for name, value in cells.items()
+            if value is not None
+        }
+        if not any(str(value).strip() for value in given.values()):
             raise PopnetError("There is nothing to score. Give a table, or --video, --thumbnail or --headline.")
-        options = TableOptions(columns={name: name for name in given})
-        table = read_table(pl.DataFrame(given), options)
-        if table.notes:
+        table = read_table(pl.DataFrame(given), TableOptions(columns={name: name for name in given}))
+        if "published" in given and "published" not in table.columns:
             raise PopnetError(
-                table.notes[0].removeprefix("The data frame: ").partition(" Add --dates")[0]
-                + " Write it as 2024-03-15."
+                f"--published {given['published']} could have the day or the month first. Write it as 2024-03-15."
             )
         return table.frame
 

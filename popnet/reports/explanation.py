@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from popnet.console import note
-from popnet.explain.grids import Maps
 from popnet.errors import MediaError
 from popnet.explain.explanation import Explanation
+from popnet.explain.grids import Maps
 from popnet.features.workers import usable_cores
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet

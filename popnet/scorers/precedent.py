@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
 from popnet.features.views import Matrix, Views
-from popnet.scorers.baseline import Expectation, Floats
+from popnet.scorers.baseline import Expectation, Floats, Trend
 
 SIMILAR_VIEWS = ("ngrams", "meaning", "frames", "thumbnail")
 
@@ -33,17 +33,17 @@ def content_signals(
 class Precedent:
     views: Views
     slopes: dict[str, NDArray[np.float32]]  # view: [features]
-    centres: dict[str, float]  # view: the mean score of the rows fitted
+    centres: dict[str, Trend]  # view: its mean score by followers, which the baseline holds already
     weights: dict[str, float]  # signal: its weight
 
-    def _content(self, view: str, matrix: Matrix) -> Floats:
-        return (matrix @ self.slopes[view] - self.centres[view]) * shown(matrix)
+    def _content(self, view: str, matrix: Matrix, frame: pl.DataFrame) -> Floats:
+        return (matrix @ self.slopes[view] - self.centres[view](frame)) * shown(matrix)
 
     def describe(self, videos: Videos) -> pl.DataFrame:
         """The frame with all that a history must keep of each video's content."""
         frame = self.views.with_vectors(videos)
         return frame.with_columns(
-            pl.Series(f"{view}_content", self._content(view, self.views.matrix(view, frame)), pl.Float64)
+            pl.Series(f"{view}_content", self._content(view, self.views.matrix(view, frame), frame), pl.Float64)
             for view in self.slopes
         )
 
@@ -60,7 +60,7 @@ class Precedent:
         )
         for view, usual in zip(self.slopes, expectation.usual_content.T, strict=True):
             if view in used:
-                content = self._content(view, matrices[view])
+                content = self._content(view, matrices[view], frame)
                 signals |= content_signals(view, content, usual, expectation.known, shown(matrices[view]))
         return weighted_sum(signals, self.weights, len(videos))
 
@@ -71,7 +71,8 @@ class Precedent:
     @classmethod
     def from_stored(cls, values: Mapping[str, Any], arrays: dict[str, NDArray[Any]]) -> "Precedent":
         slopes = {view: arrays[f"{view}.slopes"] for view in values["centres"]}
-        return cls(Views.from_arrays(arrays, values["views"]), slopes, values["centres"], values["weights"])
+        centres = {view: Trend(**centre) for view, centre in values["centres"].items()}
+        return cls(Views.from_arrays(arrays, values["views"]), slopes, centres, values["weights"])
 
 
 def similar_signals(frame: pl.DataFrame, matrices: dict[str, Matrix], similar: Similar) -> dict[str, Floats]:

@@ -48,7 +48,7 @@ def _log_example(board: SummaryWriter, predictor: Predictor, video: Videos, numb
             overlay(shrink(frame, 256), heat) for frame, heat in zip(seen[name].frames, evidence.heat(), strict=True)
         ]
         board.add_image(f"heatmaps/{name}", np.hstack(strip), number, dataformats="HWC")
-    if words := word_effects(predictor, video, predictor.past):
+    if words := word_effects(predictor, video, predictor.past)[0]:
         board.add_image("word_attention/headline", np.asarray(headline_band(words)), number, dataformats="HWC")
         # An indented block, so that TensorBoard's Markdown leaves the words as they are.
         listing = "\n".join(f"    {word.attention:4.0%}  {word.effect:+.2f}  {word.word}" for word in words)

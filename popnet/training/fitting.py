@@ -68,7 +68,9 @@ def fit_model(
     branches = {name: unit * logit for name, logit in logits.branches.items()}
     alone = against_divisor(followers(frame), frame, target, typical, alone=True)
     terms = Terms(expectation, channel, alone, unit * logits.fused, branches, precedent.held_out)
-    z = precedent.z | {name: max(held.z(branch), precedent.z.get(name, -np.inf)) for name, branch in branches.items()}
+    z = precedent.z | {
+        name: max(value, precedent.z.get(name, value)) for name, value in held.z_of_each(branches).items()
+    }
     evidence = {name: Evidence(value >= PROOF_Z, value) for name, value in z.items()}
     weights = _weigh_terms(terms, held, evidence) if has_baseline else Weights(0.0, target.cut, 1.0, 0.0)
 

@@ -12,13 +12,14 @@ from popnet.evaluation.metrics import group_numbers
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
 from popnet.features.views import CONTEXT, INPUT_OF, Matrix, Views, weekday
-from popnet.scorers.baseline import Baseline, Floats
+from popnet.scorers.baseline import Baseline, Floats, Trend
 from popnet.scorers.precedent import SIMILAR_VIEWS, Precedent, content_signals, shown, similar_signals, weighted_sum
 from popnet.scorers.ridge import fit_ridges, within_groups
 from popnet.training.folds import Folds
 from popnet.training.weighing import PROOF_Z, HeldOut
 
 _PENALTIES = (0.5, 1.5, 4.0, 12.0, 40.0)
+_OUTLIER_DEVIATIONS = 2.0  # a viral video counts, but only so far
 _CHANNEL_DOUBT = 1.2  # in videos
 
 
@@ -68,6 +69,7 @@ def fit_precedent(
     history = History(views.with_vectors(known), min_age_days)
     in_tests = held.tests.any()
     surprises = held.residuals if history.dated or in_tests else baseline.above_trend(frame)
+    surprises = surprises.clip(*(surprises.mean() + _OUTLIER_DEVIATIONS * surprises.std() * np.array([-1, 1])))
     groups = (
         held.tests if in_tests else group_numbers(frame.select(series=pl.concat_str("channel", "format")), "series")
     )
@@ -83,11 +85,21 @@ def fit_precedent(
             if present.any() and (view != "ngrams" or "ngrams" in parts):
                 fits = _fit_view(matrix, surprises, groups, 0 if in_tests else _CHANNEL_DOUBT, folds)
                 content, past = matrix @ fits, views.matrix(view, history.frame)
-                centre = content[present].mean(axis=0)
-                expected = baseline(frame, history, (past @ fits - centre) * shown(past)[:, None])
-                own, usual = ((content - centre) * present[:, None])[rows, fold], expected.usual_content[rows, fold]
-                signals |= content_signals(view, own, usual, expected.known, present)
-                slopes[view], centres[view] = np.ascontiguousarray(fits[:, -1]), float(centre[-1])
+                trends = [
+                    Trend.fit(
+                        frame.select("followers", "format", value=fit).filter(present), ("followers",), rising=False
+                    )
+                    for fit in content.T
+                ]
+                own = (content - np.column_stack([trend(frame) for trend in trends])) * present[:, None]
+                theirs = (past @ fits - np.column_stack([trend(history.frame) for trend in trends])) * shown(past)[
+                    :, None
+                ]
+                expected = baseline(frame, history, theirs)
+                signals |= content_signals(
+                    view, own[rows, fold], expected.usual_content[rows, fold], expected.known, present
+                )
+                slopes[view], centres[view] = np.ascontiguousarray(fits[:, -1]), trends[-1]
             if "similar" in parts and view in SIMILAR_VIEWS:
                 signals |= similar_signals(frame, {view: matrix}, similar)
             bar.update()
@@ -96,6 +108,6 @@ def fit_precedent(
         return {key: signal for key, signal in signals.items() if INPUT_OF[key.partition(".")[0]] == name}
 
     # An input is judged by the plain sum of its signals: weights chosen on these rows would flatter it.
-    z = {INPUT_OF[view]: held.z(sum(of_input(INPUT_OF[view]).values(), np.zeros(len(rows)))) for view in names}
+    z = held.z_of_each({INPUT_OF[view]: sum(of_input(INPUT_OF[view]).values(), np.zeros(len(rows))) for view in names})
     weights = held.weigh({key: signal for name in z if z[name] >= PROOF_Z for key, signal in of_input(name).items()})
     return FittedPrecedent(Precedent(views, slopes, centres, weights), weighted_sum(signals, weights, len(rows)), z)

@@ -1,7 +1,7 @@
 """Weighs signals on held-out rows, and asks whether they are more than chance."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,14 @@ class HeldOut:
         # Unless folds roll, two rows each help to predict the other, which doubles the variance.
         variance = (products**2).sum() * (1 if self.rolling else 2)
         return float(products.sum() / np.sqrt(variance)) if variance > 1e-18 else 0.0
+
+    def z_of_each(self, signals: Mapping[str, Floats]) -> dict[str, float]:
+        """As `z`, alone or once the other proven signals are taken out: a strong input's scatter hides a weak one."""
+        alone = {name: self.z(signal) for name, signal in signals.items()}
+        weights = self.weigh({name: signal for name, signal in signals.items() if alone[name] >= PROOF_Z})
+        explained = sum((weight * signals[name] for name, weight in weights.items()), np.zeros(len(self.rows)))
+        rest = replace(self, residuals=self.residuals - explained)
+        return {name: z if z >= PROOF_Z else max(z, rest.z(signals[name])) for name, z in alone.items()}
 
     def weigh(self, signals: Mapping[str, Floats]) -> dict[str, float]:
         """Least squares with no weight below zero. Signals are on the outcome's scale, so a weight far above 1 is

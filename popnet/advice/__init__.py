@@ -1,0 +1,1 @@
+"""Decisions from a trained run: which thumbnail, which headline."""

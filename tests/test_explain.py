@@ -1,0 +1,184 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from captum.attr import LayerGradCam
+from making import encode
+from PIL import Image
+
+import popnet
+from popnet.explain import faithfulness
+from popnet.explain.explanation import as_video, look_at_row
+from popnet.explain.heatmaps import Evidence, grad_cam
+from popnet.features import jobs
+from popnet.features.backbone import load_backbone
+from popnet.features.encoder import Encoder
+from popnet.features.sequences import Sequences
+from popnet.nets.branches import Items
+from popnet.nets.inference import gather
+from popnet.reports.overlay import overlay
+
+HEADLINE = "A morning above the valley: the secret path"
+
+
+def balloon_on(pixels):
+    """The middle of the balloon's red, in fractions of the picture, or None."""
+    rows, columns = np.nonzero((pixels[..., 0] > 170) & (pixels[..., 1] < 80))
+    return (columns.mean() / pixels.shape[1], rows.mean() / pixels.shape[0]) if len(rows) > 100 else None
+
+
+@pytest.fixture(scope="module")
+def explained(video_run, balloon, tmp_path_factory):
+    return video_run.explain(out=tmp_path_factory.mktemp("why"), video=balloon, headline=HEADLINE, channel="Meadow")
+
+
+@pytest.fixture(scope="module")
+def looked(video_run, balloon):
+    row = video_run.predictor.typed(video=balloon, headline=HEADLINE)
+    seen = look_at_row(video_run.predictor, row)
+    return as_video(video_run.predictor, row, seen), seen["frames"]
+
+
+def test_the_explanation_finds_the_planted_second_place_and_word(explained, balloon):
+    frames = jobs.read_sizes(str(balloon), list(range(6)), [None])[0]
+    top = max(explained["frames"], key=lambda frame: frame["attention"])
+    assert top["peak"] == pytest.approx(balloon_on(frames[int(top["time"])]), abs=0.16)
+    assert sum(frame["attention"] for frame in explained["frames"]) == pytest.approx(1)
+    assert max(explained["words"], key=lambda word: word["effect"])["word"] == "secret"
+    assert explained["shares"]["frames"] > explained["shares"]["headline"] > 0
+    assert explained["shown_to_help"] == {"frames": True, "headline": True}
+
+
+def test_the_files_are_whole_and_at_full_size(explained):
+    assert {Image.open(frame["heatmap"]).size for frame in explained["frames"]} == {(384, 216)}
+    assert np.load(explained["files"]["maps"])["frames_cam"].shape == (6, 7, 7)
+    assert len(jobs.read_pixels(explained["files"]["video"], [0, 5.9, 6.1])) == 2
+    assert Image.open(explained["files"]["sheet"]).width > 1000
+
+
+def test_effects_and_shares_are_differences_between_predictions(video_run, balloon, explained):
+    def score(**changes):
+        return video_run.predict(**{"video": balloon, "headline": HEADLINE, "channel": "Meadow"} | changes)[0]["score"]
+
+    assert explained["score"] == pytest.approx(score(), abs=1e-3)
+    assert explained["words"][6]["effect"] == pytest.approx(
+        score() - score(headline=HEADLINE.replace("secret ", "")), abs=1e-3
+    )
+    assert explained["shares"]["frames"] == pytest.approx(score() - score(video=None), abs=1e-3)
+
+
+def test_the_fp32_heatmap_is_captums_grad_cam(video_run, looked):
+    (video, seen), settings, network = looked, video_run.predictor.settings, video_run.predictor.model.network.cpu()
+    maps = Encoder(settings.backbone, "fp32").maps(seen.pixels)
+    inputs = video.inputs | {"frames": Sequences.of([jobs.pool(maps)])}
+    ours = grad_cam(network, inputs, {"frames": maps})["frames"].cam
+    backbone, items = load_backbone(settings.backbone.name, settings.backbone.revision), gather(inputs, np.array([0]))
+
+    def whole(pixels):
+        return network(
+            items | {"frames": Items(backbone(pixels).mean(dim=(1, 2))[None], items["frames"].present)}
+        ).logit
+
+    theirs = (
+        LayerGradCam(whole, backbone.model.layer4)
+        .attribute(torch.tensor(seen.pixels).float().requires_grad_())[:, 0]
+        .detach()
+        .numpy()
+    )
+    scale = np.abs(theirs).max(axis=(1, 2), keepdims=True)
+    np.testing.assert_allclose(ours / scale, theirs / scale, atol=0.01)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_maps_are_the_same_with_gradients_switched_off(video_run, looked, mode):
+    (video, seen), network = looked, video_run.predictor.model.network
+    expected = grad_cam(network, video.inputs, {"frames": seen.maps})["frames"].cam
+    with mode():
+        np.testing.assert_array_equal(grad_cam(network, video.inputs, {"frames": seen.maps})["frames"].cam, expected)
+    assert not network.training
+
+
+@pytest.mark.parametrize("level", [0.0, -1.0, 1.0], ids=["zeroed weights", "all against", "all for"])
+def test_a_map_without_a_focus_leaves_the_picture_alone(level):
+    evidence, grey = (
+        Evidence(np.ones(1, np.float32), np.full((1, 7, 7), level, np.float32)),
+        np.full((20, 30, 3), 90, np.uint8),
+    )
+    np.testing.assert_array_equal(overlay(grey, evidence.heat()[0]), grey)
+    assert evidence.peak(0) == (0.5, 0.5)
+
+
+def test_heat_is_each_frames_own_map_scaled_by_its_attention():
+    cam = np.zeros((2, 7, 7), np.float32)
+    cam[:, 1, 5] = 0.001, 40
+    assert Evidence(np.array([0.8, 0.2], np.float32), cam).heat()[:, 1, 5] == pytest.approx([1, 0.25])
+
+
+def test_a_short_black_clip_is_explained_without_nan_or_a_red_frame(video_run, tmp_path):
+    result = video_run.explain(
+        out=tmp_path, video=encode(tmp_path / "black.mp4", [np.zeros((64, 36, 3), np.uint8)] * 2, rate=1)
+    )
+    json.dumps(result, allow_nan=False)
+    assert len(result["frames"]) == 2
+    assert (np.asarray(Image.open(result["frames"][0]["heatmap"]))[..., 0] > 60).mean() < 0.5
+
+
+def test_integrated_gradients_add_up_to_the_neural_terms_change(video_run, looked):
+    from popnet.explain.words import word_effects
+
+    (video, _), predictor = looked, video_run.predictor
+    model, items = predictor.model, gather(video.inputs, np.array([0]))
+    blank = items | {"headline": Items(items["headline"].vectors * 0, items["headline"].present)}
+    change = (model.network.cpu()(items).logit - model.network(blank).logit).item() * model.unit * model.weights.fusion
+    effects = word_effects(predictor, video, predictor.past, "integrated-gradients")[0]
+    assert change != 0 and sum(word.effect for word in effects) == pytest.approx(change, rel=0.05, abs=1e-3)
+
+
+def test_pages_are_offline_and_users_text_stays_text(headline_run, video_run, tmp_path):
+    result = headline_run.explain(
+        out=tmp_path, headline='<script>alert("x")</script> secret 视频 سر 🎬 ' * 120, channel="<b>"
+    )
+    assert len(result["words"]) == 600
+    for page in (tmp_path / "explanation.html", video_run.path / "report.html"):
+        text = page.read_text(encoding="utf-8")
+        assert "<script" not in text and not re.search(r'(src|href)="(?!data:)', text)
+    assert text.count("data:image/svg") == 3 and text.count("data:image/jpeg") == 20
+    assert (tmp_path / "explanation.html").read_text(encoding="utf-8").count("not causes") == 1
+
+
+def test_similar_videos_are_the_channels_own_and_never_the_video_itself(headline_run, dated_table, tmp_path):
+    row = dated_table.row(1501, named=True)
+    similar = headline_run.explain(out=tmp_path, headline=row["headline"], channel=row["channel"])["similar"]
+    found = dated_table.filter(pl.col("id").is_in([past["id"] for past in similar]))
+    assert found["channel"].to_list() == [row["channel"]] * 5 and row["id"] not in found["id"]
+
+
+def test_a_table_is_explained_row_by_row_inside_the_folder(video_run, balloon, tmp_path):
+    table = pl.DataFrame({"id": ["../up", "gone"], "video": [str(balloon), "gone.mp4"]})
+    good, bad = video_run.explain(table, out=tmp_path / "out")
+    assert good["files"]["page"] == str(tmp_path / "out" / "0001-_up" / "explanation.html")
+    assert bad["probability"] is None and "does not exist" in bad["error"]
+
+
+def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(video_run, monkeypatch):
+    found = video_run.evaluate(explanations=True)["explanations"]
+    assert all(found[name]["passed"] for name in ("words", "frames", "regions", "randomised_head")), found
+
+    def inverted(*arguments):
+        return {name: replace(evidence, cam=-evidence.cam) for name, evidence in grad_cam(*arguments).items()}
+
+    monkeypatch.setattr(faithfulness, "grad_cam", inverted)
+    assert not video_run.evaluate(explanations=True)["explanations"]["regions"]["passed"]
+
+
+def test_the_demo_runs_and_says_that_it_is_synthetic(tmp_path, cli, glove):
+    status, result, said = cli("demo", tmp_path / "demo", "features.frames=1", "trainer.max_epochs=1", *glove)
+    assert status == 0 and "synthetic" in said
+    assert popnet.load(result["run"]).metrics["test"].keys() >= {"frames", "headline", "fusion"}
+    assert list((tmp_path / "demo").glob("explanation/frame_*.png")) and list(
+        (tmp_path / "demo").glob("run/tensorboard/events*")
+    )
