@@ -10,7 +10,7 @@ from popnet.console import note
 from popnet.errors import PopnetError
 from popnet.settings import compose_settings
 
-_CLIPS = 160
+_CLIPS = 240
 _MARKER = "SYNTHETIC.txt"
 
 

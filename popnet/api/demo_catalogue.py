@@ -78,7 +78,7 @@ def draw_catalogue(folder: Path, count: int) -> Path:
             ],
             "channel": channels,
             "followers": followers,
-            "views": (followers * 2 ** (2.0 * balloon + 1.0 * secret + random.normal(-3, 0.3, count))).astype(int),
+            "views": (followers * 2 ** (1.6 * balloon + 1.4 * secret + random.normal(-3, 0.3, count))).astype(int),
         }
     ).with_columns(video="videos/" + pl.col("id") + ".mp4")
     with ThreadPoolExecutor(usable_cores()) as threads, progress("Drawing clips", count, "clip") as bar:
