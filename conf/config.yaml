@@ -1,6 +1,9 @@
 defaults:
   - _self_
   - words: subword
+  - backbone: resnet50
+  - pooling: attention
+  - fusion: staged
   - model: default
   - target: per_follower
   - split: auto
@@ -16,7 +19,3 @@ features:
   precision: auto  # int8 on a CPU, fp16 on a GPU; fp32 gives the reference features
   workers: null  # one for each core
   timeout: 60  # seconds for one file
-
-backbone:
-  name: resnet50.tv_in1k
-  revision: 78f3ecfdb38e06d9b8397f662e7ab8fee96026fa

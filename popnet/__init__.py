@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from popnet.errors import PopnetError
 
 if TYPE_CHECKING:
-    from popnet.api.demo import demo
-    from popnet.api.run import Run, load
+    from popnet.api.demo import demo, demo_catalogue
+    from popnet.api.run import Run, evaluate, load
     from popnet.api.tables import cache, check, extract
     from popnet.api.training import train
 
-__all__ = ["PopnetError", "Run", "cache", "check", "demo", "extract", "load", "train"]
+__all__ = ["PopnetError", "Run", "cache", "check", "demo", "demo_catalogue", "evaluate", "extract", "load", "train"]
 
 # Both libraries report usage unless told otherwise before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -22,8 +22,10 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _MODULES = {
     "demo": "demo",
+    "demo_catalogue": "demo",
     "Run": "run",
     "load": "run",
+    "evaluate": "run",
     "cache": "tables",
     "check": "tables",
     "extract": "tables",

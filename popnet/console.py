@@ -4,12 +4,17 @@ import sys
 
 from tqdm import tqdm
 
+from popnet.launch import rank
+
 
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if rank() == 0:
+        tqdm.write(message, file=sys.stderr)
 
 
 def progress(description: str, total: int, unit: str) -> tqdm:
     """A bar that stays hidden for quick work, and is sparing when it writes to a log."""
     interval = 0.1 if sys.stderr.isatty() else 10
-    return tqdm(desc=description, total=total, unit=unit, file=sys.stderr, delay=1, mininterval=interval)
+    return tqdm(
+        desc=description, total=total, unit=unit, file=sys.stderr, delay=1, mininterval=interval, disable=rank() > 0
+    )

@@ -12,6 +12,7 @@ from popnet.errors import PopnetError
 
 # Paths and column names hold characters that Hydra's grammar rejects unless they are quoted.
 _FREE_TEXT = re.compile(r"(words\.path|target\.column)=(?!null$|['\"])(.*)", re.DOTALL)
+_PINNED = {"backbone": "name", "words": "repository"}
 
 
 def _require(holds: bool, message: str) -> None:
@@ -55,8 +56,13 @@ class WordSettings:
     max_tokens: int
 
     def __post_init__(self) -> None:
-        _one_of("words.kind", self.kind, "glove", "subword")
+        _one_of("words.kind", self.kind, "glove", "subword", "contextual")
         _require(self.max_tokens >= 1, "words.max_tokens must be at least 1")
+
+
+@dataclass(kw_only=True)
+class FusionSettings:
+    joint: bool
 
 
 @dataclass(kw_only=True)
@@ -117,6 +123,7 @@ class SplitSettings:
 class TrainerSettings:
     accelerator: str
     precision: str
+    distributed: bool
     max_epochs: int
     patience: int
     batch_size: int
@@ -138,6 +145,8 @@ class Settings:
     features: FeatureSettings
     backbone: BackboneSettings
     words: WordSettings
+    pooling: dict[str, Any]  # of frames: a `_target_` class that takes `width`, and its other arguments
+    fusion: FusionSettings
     model: ModelSettings
     target: TargetSettings
     split: SplitSettings
@@ -167,12 +176,15 @@ def compose_settings(overrides: Sequence[str] = ()) -> Settings:
         match = _FREE_TEXT.fullmatch(override)
         return f"{match[1]}={QuotedString(match[2], Quote.single).with_quotes()}" if match else override
 
+    # A revision belongs to one model, so another name starts from its main branch.
+    given = {override.partition("=")[0] for override in overrides}
+    pins = [f"{group}.revision=main" for group, key in _PINNED.items() if f"{group}.{key}" in given]
     # The caller may be a Hydra program itself; its state is put back afterwards.
     callers = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_module("popnet.conf", version_base="1.3"):
-            return settings_from(hydra.compose("config", [quoted(override) for override in overrides]))
+            return settings_from(hydra.compose("config", [*pins, *map(quoted, overrides)]))
     except HydraException as error:
         reason = re.split(r"Config search path|To append to|See https", str(error) or str(error.__cause__))[0]
         raise PopnetError(f"Cannot apply the settings {' '.join(overrides)}: {' '.join(reason.split())}") from error

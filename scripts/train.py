@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from popnet import PopnetError
 from popnet.api.training import train_with
 from popnet.cli import show
+from popnet.launch import rank
 from popnet.settings import settings_from
 
 
@@ -30,7 +31,8 @@ def main(config: DictConfig) -> float:
     except PopnetError as error:
         print(f"popnet: {error}", file=sys.stderr)
         sys.exit(2)
-    print("\n".join(show.metrics(run.metrics)))
+    if rank() == 0:
+        print("\n".join(show.metrics(run.metrics)))
     return run.metrics["held_out"]["spearman"]
 
 

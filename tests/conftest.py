@@ -8,7 +8,7 @@ from hypothesis import settings
 from making import BAD, FILLER, GOOD, headlines
 
 import popnet
-from popnet.api.demo_catalogue import draw_catalogue, draw_clip
+from popnet.api.drawing import draw_catalogue, draw_clip
 from popnet.cli.main import main
 from popnet.features.encoder import has_gpu
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from popnet import PopnetError
 from popnet.catalog.dates import parse_dates
 from popnet.catalog.numbers import parse_numbers
+from popnet.catalog.table import TableOptions, read_table
 
 
 def numbers(cells, counts=True):
@@ -100,3 +101,13 @@ def test_ambiguous_dates_are_never_guessed(cells):
 
 def test_a_given_order_settles_ambiguous_dates():
     assert dates(["01/02/2024"], "day-first") == [datetime(2024, 2, 1)]
+
+
+def test_round_followers_are_thousands_where_the_views_show_the_mark():
+    frame = pl.DataFrame({"title": ["a", "b"], "views": ["407.137", "８４５"], "followers": "12.000"})
+    assert read_table(frame, TableOptions()).frame.select("views", "followers").rows() == [
+        (407137, 12000),
+        (845, 12000),
+    ]
+    with pytest.raises(PopnetError, match="12.000"):
+        read_table(frame.drop("views"), TableOptions())

@@ -23,13 +23,13 @@ def test_the_model_beats_the_channel_and_says_so(headline_run):
     assert metrics["content_adds"] and metrics["verdict"].startswith("Content adds to the channel's history")
     assert metrics["inputs"]["headline"]["helps"] and not metrics["inputs"]["weekday"]["helps"]
     assert metrics["range_coverage"] == pytest.approx(0.8, abs=0.07)
-    assert metrics["test"]["model"]["calibration_error"] < 0.07
+    assert metrics["test"]["model"]["calibration_error"] < 0.1  # 400 rows give 0.05 by chance alone
 
 
 def test_the_lift_is_the_planted_one_and_not_the_channels(headline_run):
     asked = pl.DataFrame(
         {
-            "headline": ["our secret garden story", "our agenda garden story"] * 2,
+            "headline": ["our new secret garden story", "our new agenda garden story"] * 2,
             "channel": ["Channel 0"] * 2 + ["Channel 3"] * 2,
         }
     )

@@ -2,6 +2,9 @@
 # Bielski and Trzciński (2018). docs/models.md says which settings are theirs.
 defaults:
   - override /words: glove
+  - override /backbone: resnet50
+  - override /pooling: attention
+  - override /fusion: staged
   - override /model: paper
   - override /target: per_follower
 

@@ -20,7 +20,7 @@ from popnet.explain.faithfulness import faithfulness
 from popnet.features.videos import Videos
 from popnet.predictor.model import Past
 from popnet.predictor.predictor import Predictor
-from popnet.reports.tables import write_table
+from popnet.reports.tables import guard_formulas, write_table
 
 
 def write_metrics(metrics: dict[str, Any], folder: Path) -> None:
@@ -139,3 +139,14 @@ def evaluate_run(
     if out:
         evaluation.write(out, predictor)
     return evaluation.metrics
+
+
+def tested_rows(predictor: Predictor, run: Path, table: Table | None) -> pl.DataFrame:
+    """With `score`, `probability`, `y` and `label`: the run's own test rows, or the table's unseen ones."""
+    if table is not None:
+        return evaluate_videos(predictor, *unseen_videos(predictor, table)[:2]).rows
+    recorded = pl.read_csv(run / "test_predictions.csv", glob=False, schema_overrides={"id": pl.String})
+    rows = predictor.known.filter(split="test").with_columns(written=guard_formulas("id"))
+    return rows.join(
+        recorded.rename({"id": "written", "outcome": "y", "popular": "label"}), "written", maintain_order="left"
+    )

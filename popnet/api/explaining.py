@@ -11,15 +11,15 @@ from popnet.errors import PopnetError
 from popnet.explain.explanation import as_video, explain_video, look_at_row
 from popnet.predictor.predictor import Predictor
 from popnet.reports.explanation import write_explanation
+from popnet.reports.notebook import Explained
 
 
 def explain_row(
     predictor: Predictor, row: pl.DataFrame, folder: Path, age_days: float | None, words: str
 ) -> dict[str, Any]:
     seen = look_at_row(predictor, row)
-    return write_explanation(
-        explain_video(predictor, as_video(predictor, row, seen, age_days), seen, words), predictor, folder
-    )
+    explanation = explain_video(predictor, as_video(predictor, row, seen, age_days), seen, words)
+    return Explained(write_explanation(explanation, predictor, folder))
 
 
 def explain_rows(

@@ -1,6 +1,7 @@
 """The verbs of a trained run."""
 
 import json
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from popnet.catalog.sheets import TableSource
+from popnet.catalog import TableSource
 from popnet.catalog.table import TableOptions
 from popnet.console import note
 from popnet.errors import PopnetError
 from popnet.predictor import MODEL_FOLDER
+from popnet.reports import notebook
 from popnet.reports.tables import check_table_path, write_table
 
 if TYPE_CHECKING:
@@ -32,23 +34,49 @@ VIDEO_FIELDS = (
 )
 
 
-def load(run: str | Path, history: TableSource | None = None, **options: Any) -> "Run":
-    """Opens a run folder. `history` is a table that brings its channels' results up to date."""
-    opened = Run(Path(run).expanduser())
+def load(run: str | Path, history: TableSource | None = None, *, trust: bool = False, **options: Any) -> "Run":
+    """Opens a run folder. `history` is a table that brings its channels' results up to date.
+
+    `trust` lets the run import a part from outside popnet.
+    """
+    opened = Run(Path(run).expanduser(), trust=trust)
     if history is not None:
         opened.predictor = opened.predictor.with_history(opened.predictor.read(history, TableOptions(**options)))
     return opened
 
 
+def evaluate(
+    runs: "Run | str | Path | Sequence[Run | str | Path]", table: TableSource | None = None, **options: Any
+) -> dict[str, Any]:
+    """One run's figures; or several runs side by side, on the videos that all of them were tested on."""
+    opened = [run if isinstance(run, Run) else load(run) for run in _each(runs)]
+    if len(opened) == 1:
+        return opened[0].evaluate(table, **options)
+    from popnet.api.evaluating import tested_rows
+    from popnet.api.side_by_side import side_by_side
+
+    def rows(run: Run) -> pl.DataFrame:
+        return tested_rows(
+            run.predictor, run.path, None if table is None else run.predictor.read(table, TableOptions(**options))
+        )
+
+    if len({run.path for run in opened}) < len(opened):
+        raise PopnetError("A run is named twice. Give different runs to set side by side.")
+    common = os.path.commonpath([run.path.parent for run in opened])
+    return side_by_side(
+        {str(run.path.relative_to(common)): rows(run) for run in opened}, opened[0].predictor.model.target
+    )
+
+
 class Run:
     """One video is described by keywords: see VIDEO_FIELDS. A table's keywords are those of `TableOptions`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, trust: bool = False) -> None:
         if not (path / MODEL_FOLDER / "model.json").is_file():
             if (path / "unfinished").is_dir():
                 raise PopnetError(f"{path} holds an unfinished run. Repeat its train command to resume it.")
             raise PopnetError(f"{path} is not a run folder. Give the --out of popnet train.")
-        self.path = path.absolute()
+        self.path, self._trust = path.absolute(), trust
 
     def __repr__(self) -> str:
         return f"popnet.load({str(self.path)!r})"
@@ -57,12 +85,12 @@ class Run:
     def predictor(self) -> "Predictor":
         from popnet.predictor.predictor import Predictor
 
-        return Predictor(self.path / MODEL_FOLDER)
+        return Predictor(self.path / MODEL_FOLDER, trust=self._trust)
 
     @property
     def metrics(self) -> dict[str, Any]:
         """The figures on the run's own test rows."""
-        return json.loads((self.path / "metrics.json").read_text(encoding="utf-8"))
+        return notebook.Metrics(json.loads((self.path / "metrics.json").read_text(encoding="utf-8")))
 
     def _rows(self, table: TableSource | None, keywords: dict[str, Any]) -> pl.DataFrame:
         if table is None:
@@ -101,7 +129,7 @@ class Run:
             note(
                 f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; .parquet and .jsonl need none."
             )
-        return answered.to_dicts()
+        return notebook.Answers(answered.to_dicts())
 
     def explain(
         self,
@@ -130,7 +158,9 @@ class Run:
         """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
         from popnet.advice.thumbnails import choose_thumbnails
 
-        return choose_thumbnails(self.predictor, source, Path(out).expanduser().absolute(), top, window, aspect)
+        return notebook.Picks(
+            choose_thumbnails(self.predictor, source, Path(out).expanduser().absolute(), top, window, aspect)
+        )
 
     def headlines(
         self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any
@@ -139,9 +169,10 @@ class Run:
         from popnet.advice.headlines import candidate_rows, rank_headlines
 
         _check_video_fields(video)
-        return rank_headlines(
-            self.predictor, self.predictor.prepare(candidate_rows(self.predictor, candidates, **video), age_days)
-        )
+        videos = self.predictor.prepare(candidate_rows(self.predictor, candidates, **video), age_days)
+        ranking = notebook.Ranking(rank_headlines(self.predictor, videos))
+        ranking.measure = self.predictor.model.target.measure
+        return ranking
 
     def evaluate(
         self,
@@ -162,7 +193,9 @@ class Run:
         from popnet.api.evaluating import evaluate_run
 
         read = None if table is None else self.predictor.read(table, TableOptions(**options))
-        return evaluate_run(self.predictor, self.path, read, None if out is None else Path(out), explanations)
+        return notebook.Metrics(
+            evaluate_run(self.predictor, self.path, read, None if out is None else Path(out), explanations)
+        )
 
 
 def _check_video_fields(keywords: dict[str, Any]) -> None:

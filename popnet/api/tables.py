@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from popnet.catalog.sheets import TableSource
-from popnet.catalog.table import Table, TableOptions, has, read_table
+from popnet.catalog import TableSource
 from popnet.console import note
 from popnet.errors import PopnetError
+from popnet.features.workers import Workers
 from popnet.settings import Settings, compose_settings
 
+if TYPE_CHECKING:
+    from popnet.catalog.table import Table
 
-def read_for(tables: TableSource, settings: Settings, options: dict[str, Any]) -> Table:
+
+def read_for(tables: TableSource, settings: Settings, options: dict[str, Any]) -> "Table":
     """Reads with the target's own column, if it has one, as the outcome."""
+    from popnet.catalog.table import TableOptions, read_table
+
     outcome = {"outcome": settings.target.column} if settings.target.column else {}
     given = TableOptions(**options)
     return read_table(tables, replace(given, columns={**given.columns, **outcome}))
@@ -36,13 +41,16 @@ def check(table: TableSource, *, deep: bool = False, overrides: Sequence[str] = 
 
 def extract(table: TableSource, *, overrides: Sequence[str] = (), **options: Any) -> dict[str, Any]:
     """Fills the feature cache for every video and thumbnail of the table."""
+    settings = compose_settings(overrides)
+    workers = Workers(settings.features.workers, settings.features.timeout)
+    workers.start()
+    from popnet.catalog.table import has
     from popnet.features.extraction import Extractor
 
-    settings = compose_settings(overrides)
     read = read_for(table, settings, options)
     if not has(read.frame, "video") and not has(read.frame, "thumbnail"):
         note(f"{read.name} names no video or thumbnail files. Add --column video=NAME, or --media DIR.")
-    result = Extractor(settings).extract(read.frame)
+    result = Extractor(settings, workers).extract(read.frame)
     return {"extracted": result.extracted, "cached": result.cached, "failed": result.failed}
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from omegaconf import OmegaConf
 
+from popnet import launch
+from popnet.api.run import Run
 from popnet.api.tables import read_for
+from popnet.catalog import TableSource
 from popnet.catalog.audit import MOST_FAILURES, obstacle, skip_summary
 from popnet.catalog.catalogue import Catalogue, Selection, build_catalogue
-from popnet.catalog.sheets import TableSource
 from popnet.catalog.table import Table, has
 from popnet.console import note
 from popnet.errors import PopnetError
@@ -22,51 +25,74 @@ from popnet.features.videos import INPUT_COLUMNS, Videos, attach_inputs
 from popnet.features.word_files import prepared_words
 from popnet.features.words import Words
 from popnet.predictor import MODEL_FOLDER
+from popnet.reports.tables import write_table
 from popnet.settings import Settings, compose_settings
 from popnet.training.run_folder import RunFolder, fingerprint
 
 if TYPE_CHECKING:
-    from popnet.api.run import Run
+    from torch.utils.tensorboard import SummaryWriter
+
+    from popnet.predictor.storage import Stored
 
 
 def train(
     table: TableSource, out: str | Path, *, overrides: Sequence[str] = (), overwrite: bool = False, **options: Any
-) -> "Run":
+) -> Run:
     """Trains into the folder `out`, resuming if that holds an interrupted run. `options` are `TableOptions`."""
     return train_with(table, out, compose_settings(overrides), overwrite=overwrite, **options)
 
 
 def train_with(
     table: TableSource, out: str | Path, settings: Settings, *, overwrite: bool = False, **options: Any
-) -> "Run":
+) -> Run:
     started, folder = time.monotonic(), RunFolder(Path(out).expanduser(), overwrite)
     folder.refuse_to_clobber()
     read = read_for(table, settings, options)
     catalogue = _trainable(read, build_catalogue(read, settings))  # mistakes show before any slow step
-    from popnet.api.run import Run
+    from torch.utils.tensorboard import SummaryWriter
+
+    from popnet.predictor.storage import Stored
+    from popnet.training.fitting import fit_model
     from popnet.training.stages import choose_device
 
     device = choose_device(settings.trainer)
     names = [name for name, column in INPUT_COLUMNS.items() if has(catalogue.frame.filter(split="train"), column)]
     words_folder = prepared_words(settings.words) if "headline" in names else None
-    with folder.locked():
+    leads = launch.rank() == 0
+    with folder.locked() if leads else nullcontext():
         extractor = Extractor(settings)
         catalogue = _trainable(read, build_catalogue(read, settings, partial(_extract, extractor)))
         _describe(read, catalogue, names, device)
-        if folder.begin(
-            identity := fingerprint(catalogue.mature, settings, words_folder.name if words_folder else None)
-        ):
+        identity = fingerprint(catalogue.mature, settings, words_folder.name if words_folder else None)
+        if leads and folder.begin(identity):
             note(f"Resuming the interrupted run in {folder.path}.")
         words = Words(words_folder, settings.words.max_tokens) if words_folder else None
-        videos, known = (attach_inputs(rows, names, extractor, words) for rows in (catalogue.frame, catalogue.mature))
-        columns = {
-            ours: theirs for ours, theirs in read.columns.items() if ours in (*options.get("columns", ()), "outcome")
-        }
-        facts = {"fingerprint": identity, "columns": columns, "notes": catalogue.notes}
-        _fit_and_report(videos, known, catalogue, settings, folder, facts)
-        folder.publish()
+        known = attach_inputs(catalogue.mature, names, extractor, words)
+        videos = Videos(catalogue.frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
+        fit = partial(
+            fit_model,
+            videos.split("train", "val"),
+            known.split("train", "val"),
+            catalogue.target,
+            catalogue.split_kind,
+            settings,
+            folder.unfinished / "checkpoints",
+        )
+        launch.gathered(None)  # the folder is ready
+        with SummaryWriter(str(folder.board)) if leads else nullcontext() as board:
+            if (model := fit(board)) and board:
+                named = (*options.get("columns", ()), "outcome")
+                facts = {
+                    "fingerprint": identity,
+                    "columns": {ours: theirs for ours, theirs in read.columns.items() if ours in named},
+                    "notes": catalogue.notes,
+                }
+                _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
+        if leads:
+            folder.publish()
+    launch.gathered(None)  # the run is whole
     note(f"Trained in {time.monotonic() - started:.0f} s. The report is {folder.path / 'report.html'}")
-    return Run(folder.path)
+    return Run(folder.path, trust=True)
 
 
 def _trainable(table: Table, catalogue: Catalogue) -> Catalogue:
@@ -99,28 +125,17 @@ def _describe(table: Table, catalogue: Catalogue, names: list[str], device: tupl
     note(f"Inputs: {', '.join(names)}. Training on {device[0]} ({device[1]}).")
 
 
-def _fit_and_report(
-    videos: Videos, known: Videos, catalogue: Catalogue, settings: Settings, folder: RunFolder, facts: dict[str, Any]
-) -> None:
-    from torch.utils.tensorboard import SummaryWriter
-
+def _report(stored: "Stored", videos: Videos, folder: Path, board: "SummaryWriter") -> None:
     from popnet.api.evaluating import evaluate_videos, past_for_testing
     from popnet.predictor.predictor import Predictor
-    from popnet.predictor.storage import Stored, save_model
-    from popnet.reports.tables import write_table
+    from popnet.predictor.storage import save_model
     from popnet.training.board import log_results
-    from popnet.training.fitting import fit_model
 
-    with SummaryWriter(str(folder.board)) as board:
-        fitted, history = videos.split("train", "val"), known.split("train", "val")
-        model = fit_model(
-            fitted, history, catalogue.target, catalogue.split_kind, settings, folder.unfinished / "checkpoints", board
-        )
-        save_model(folder.results / MODEL_FOLDER, Stored(settings, model, model.precedent.describe(known), facts))
-        # The figures come from the saved files, by the path that every later score takes.
-        predictor = Predictor(folder.results / MODEL_FOLDER)
-        evaluation = evaluate_videos(predictor, videos.split("test"), past_for_testing(predictor, predictor.known))
-        evaluation.write(folder.results, predictor)
-        log_results(board, predictor, evaluation.metrics, videos.split("val"))
-    OmegaConf.save(asdict(settings), folder.results / "config.yaml")
-    write_table(catalogue.frame.select("id", "split"), folder.results / "splits.csv")
+    save_model(folder / MODEL_FOLDER, stored)
+    # The figures come from the saved files, by the path that every later score takes.
+    predictor = Predictor(folder / MODEL_FOLDER, trust=True)
+    evaluation = evaluate_videos(predictor, videos.split("test"), past_for_testing(predictor, predictor.known))
+    evaluation.write(folder, predictor)
+    log_results(board, predictor, evaluation.metrics, videos.split("val"))
+    (folder / "config.yaml").write_text(OmegaConf.to_yaml(asdict(stored.settings)), encoding="utf-8")
+    write_table(videos.frame.select("id", "split"), folder / "splits.csv")

@@ -1,1 +1,5 @@
 """Tables, targets and splits."""
+
+from typing import Any
+
+TableSource = Any  # a path, a polars or pandas data frame, or a list of those

@@ -37,7 +37,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`frame` adds `key`, `group`, `age`, `value`, `offset`, `y`, `label` and `split` to the table's columns."""
+    """`frame` adds `key`, `group`, `age`, `value`, `offset`, `y`, `label` and `split` to the table's columns,
+    and each row's `position` in `mature`."""
 
     frame: pl.DataFrame
     mature: pl.DataFrame  # also holds each channel's first videos, which have no usual to be measured against
@@ -123,7 +124,7 @@ def build_catalogue(
     frame = frame.with_columns(pl.col("format").fill_null("long"))
     frame = with_keys(frame).with_columns(group=pl.col("test" if divisor == "test" else "key"))
     kind = split_kind(frame, settings.split)
-    rows.frame = mature = assign_splits(frame, kind, settings.split, settings.min_age_days)
+    rows.frame = mature = assign_splits(frame, kind, settings.split, settings.min_age_days).with_row_index("position")
     offset = _offsets(mature, divisor, settings.min_age_days)
     if divisor == "usual" and settings.target.divisor == "auto" and offset.null_count() > mature.height / 2:
         rows.notes.append("Most videos have too few mature predecessors for a usual, so raw views are predicted.")

@@ -86,6 +86,15 @@ class History:
             past = np.maximum(past, start[rows, None])
             yield Recall(rows, past, known & (keys[past] != own[rows, None]))
 
+    def newest_mean(self, videos: pl.DataFrame, values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+        """The mean of `values` [history] over the newest `count` videos of all channels that were mature by then.
+        Where there are fewer, the rest count as 0."""
+        matured = self._order % 2**_SERIES_SHIFT
+        order = np.argsort(matured, kind="stable")
+        end = np.searchsorted(matured[order], _seconds(videos["published"], 2**_SERIES_SHIFT - 1), side="right")
+        sums = np.concatenate([[0], values[order].cumsum()])
+        return (sums[end] - sums[np.maximum(end - count, 0)]) / count
+
     def usual(self, videos: pl.DataFrame) -> NDArray[np.float64]:
         """The median value of each video's previous 30 (without dates, all others); NaN with fewer than 3."""
         if not self.dated:

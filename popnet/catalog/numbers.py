@@ -12,12 +12,13 @@ def _pattern(thousands: str, decimal: str) -> str:
     return rf"^[+-]?(({grouped}|\d+)(\{decimal}\d*)?|\{decimal}\d+)([eE][+-]?\d+)?$"
 
 
-def parse_numbers(cells: pl.Series, source: str, *, counts: bool) -> pl.Series:
+def parse_numbers(cells: pl.Series, source: str, *, counts: bool, marks_thousands: bool = False) -> pl.Series:
     """Floats, null where a cell is empty or no number.
 
     `counts` are whole, so `407.137` among them is 407137. Among other numbers it is a decimal.
+    `marks_thousands` says that the table is known to, which settles a column of nothing but `12.000` and the like.
     """
-    text = cells.str.replace_all(r"[\s'’%]", "").str.replace("−", "-")
+    text = cells.str.normalize("NFKC").str.replace_all(r"[\s'’%]", "").str.replace("−", "-")
     marked = text.filter(text.str.contains(r"[.,]"))
     if marked.is_empty():
         return _finite(text)
@@ -34,7 +35,7 @@ def parse_numbers(cells: pl.Series, source: str, *, counts: bool) -> pl.Series:
     if len(either) and not len(only_point) and not len(only_comma):
         has_comma = either.str.contains(",")
         all_round = len(either) == len(text.drop_nulls()) and either.str.ends_with("000").all()
-        if (counts and all_round) or (not counts and has_comma.any()):
+        if (counts and all_round and not marks_thousands and not has_comma.any()) or (not counts and has_comma.any()):
             raise refuse(f'holds "{either[0]}", which could be a decimal or a number in thousands')
         if counts:
             return _finite(text.str.replace_all(r"^([+-]?\d+)[.,](\d{3})$", "${1}${2}"))
@@ -45,6 +46,11 @@ def parse_numbers(cells: pl.Series, source: str, *, counts: bool) -> pl.Series:
     if counts and len(doubtful):
         raise refuse(f'holds "{doubtful[0]}", which could be a decimal or a number in thousands')
     return numbers
+
+
+def shows_thousands(counts: pl.Series) -> bool:
+    """Whether some count has a dot that cannot be a decimal point."""
+    return bool((counts.str.contains(r"^\d{1,3}(\.\d{3})+$") & ~counts.str.contains(r"^\d+\.000$")).any())
 
 
 def _finite(text: pl.Series) -> pl.Series:

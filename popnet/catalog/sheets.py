@@ -15,6 +15,7 @@ from typing import Any
 
 import polars as pl
 
+from popnet.catalog import TableSource
 from popnet.catalog.columns import KNOWN_NAMES, plain
 from popnet.catalog.downloads import read_downloads
 from popnet.errors import PopnetError
@@ -23,8 +24,6 @@ MAX_TABLE_BYTES = 2 * 1024**3
 MAX_CELL_LENGTH = 131_072
 _HEADER_SEARCH_ROWS = 30
 _CHUNK_ROWS = 2_000
-
-TableSource = Any  # a path, or a polars or pandas data frame
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def _unique(header: Sequence[str | None]) -> list[str]:
 def _read_separated(text: io.TextIOWrapper, path: Path, known: Collection[str]) -> tuple[pl.DataFrame, pl.Series]:
     start = [line[: MAX_CELL_LENGTH // 64] for line in itertools.islice(text, _HEADER_SEARCH_ROWS)]
     if "\0" in "".join(start):
-        raise PopnetError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8" or as xlsx.')
+        raise PopnetError(f'{path.name} holds NUL bytes, so it is not UTF-8 text. Save it as "CSV UTF-8" or as xlsx.')
     headers = {
         mark: _find_header([next(csv.reader([line], delimiter=mark)) for line in start], known) for mark in ",;\t|"
     }

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from popnet.catalog import exports
+from popnet.catalog import TableSource, exports
 from popnet.catalog.columns import find_column, list_columns, map_columns
 from popnet.catalog.dates import AmbiguousDates, parse_dates
 from popnet.catalog.downloads import match_media
-from popnet.catalog.numbers import EMPTY_MARKS, parse_numbers
-from popnet.catalog.sheets import Sheet, TableSource, read_sheet
+from popnet.catalog.numbers import EMPTY_MARKS, parse_numbers, shows_thousands
+from popnet.catalog.sheets import Sheet, read_sheet
 from popnet.errors import PopnetError
 
 TEXTS = (
@@ -100,7 +100,11 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> 
     def cells(name: str) -> pl.Series:
         return sheet.cells[columns[name]] if name in columns else absent
 
-    typed, notes = {name: parse_numbers(cells(name), sheet.name, counts=name != "outcome") for name in NUMBERS}, []
+    marked, notes = shows_thousands(cells("views")), []
+    typed = {
+        name: parse_numbers(cells(name), sheet.name, counts=name != "outcome", marks_thousands=marked)
+        for name in NUMBERS
+    }
     for name in DATES:
         try:
             order = options.dates or ("month-first" if exports.is_meta(sheet) else None)

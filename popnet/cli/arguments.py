@@ -40,6 +40,7 @@ def add_tables_and_settings(parser: argparse.ArgumentParser) -> None:
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the --out of popnet train")
     parser.add_argument("--history", action="append", metavar="TABLE", help="newer results of the channels")
+    parser.add_argument("--trust", action="store_true", help="let the run import a part from outside popnet")
     add_table_options(parser)
 
 

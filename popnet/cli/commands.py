@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import popnet
@@ -30,7 +31,7 @@ def _load(args: Namespace, *, with_table: bool = False) -> "popnet.Run":
     options = arguments.table_options(args)
     if with_table:
         options = {name: value for name, value in options.items() if name not in ("columns", "ignore")}
-    return popnet.load(args.run, args.history, **options)
+    return popnet.load(args.run, args.history, trust=args.trust, **options)
 
 
 def _subject(args: Namespace) -> dict[str, Any]:
@@ -82,11 +83,18 @@ def train(parser: ArgumentParser) -> Action:
 def evaluate(parser: ArgumentParser) -> Action:
     """a run's figures on its test rows, or on another table"""
     arguments.add_run(parser)
-    parser.add_argument("tables", nargs="*", metavar="TABLE")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="a table, or more runs to set side by side, or both")
     parser.add_argument("--out", metavar="DIR", help="write report.html, metrics.json and the predictions here")
     parser.add_argument("--explanations", action="store_true", help="also test whether the explanations are faithful")
 
     def run(args: Namespace) -> Outcome:
+        if others := [path for path in args.tables if Path(path, "metrics.json").exists()]:
+            if args.out or args.explanations or args.history:
+                raise PopnetError("--out, --explanations and --history take one run at a time.")
+            runs = [popnet.load(path, trust=args.trust) for path in (args.run, *others)]
+            tables = [path for path in args.tables if path not in others] or None
+            result = popnet.evaluate(runs, tables, **arguments.table_options(args))
+            return result, show.side_by_side(result)
         result = _load(args, with_table=bool(args.tables)).evaluate(
             out=args.out, explanations=args.explanations, **_subject(args)
         )

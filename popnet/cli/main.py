@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from popnet.cli.commands import COMMANDS, NothingSucceeded, Outcome
 from popnet.cli.show import harmless
 from popnet.errors import PopnetError
+from popnet.launch import rank
 
 
 def _choose_command(words: Sequence[str]) -> str:
@@ -27,6 +28,8 @@ def _choose_command(words: Sequence[str]) -> str:
 
 def _print(outcome: Outcome, as_json: bool) -> None:
     result, lines = outcome
+    if rank() > 0:
+        return
     print(
         json.dumps(result, ensure_ascii=False, allow_nan=False) if as_json else harmless("\n".join(lines)), flush=True
     )

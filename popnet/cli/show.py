@@ -78,14 +78,28 @@ def _figure(measures: Result, key: str) -> str:
     return f"{measures[key]:.3f} ±{(high - low) / 2:.3f}"
 
 
+def _measures_table(test: Result) -> Iterator[str]:
+    keys = [key for key in _MEASURES if key in next(iter(test.values()))]
+    rows = [[name, *(_figure(measures, key) for key in keys)] for name, measures in test.items()]
+    return columns([["", *(_MEASURES[key] for key in keys)], *rows])
+
+
+def side_by_side(result: Result) -> Iterator[str]:
+    yield f"{result['videos']:,} videos that every run was tested on."
+    yield from _measures_table(result["test"])
+    for name, differences in result["differences"].items():
+        yield f"{name} less {next(iter(result['test']))}, with paired 95% intervals:"
+        for key, gap in differences.items():
+            low, high = gap["interval"] or (gap["difference"],) * 2
+            yield f"  {_MEASURES[key]:<18} {gap['difference']:+.3f}  ({low:+.3f} to {high:+.3f})"
+
+
 def metrics(result: Result) -> Iterator[str]:
     yield f"{result['videos']:,} test videos. {result['target']}"
     if left_out := result.get("left_out"):
         yield f"Left out: {left_out['trained_on']:,} that the run trained on, and {left_out['unusable']:,} unusable."
     if result["test"]:
-        keys = [key for key in _MEASURES if key in result["test"]["model"]]
-        rows = [[name, *(_figure(measures, key) for key in keys)] for name, measures in result["test"].items()]
-        yield from columns([["", *(_MEASURES[key] for key in keys)], *rows])
+        yield from _measures_table(result["test"])
         yield f"± is half of a 95% bootstrap interval. The 80% range held {result['range_coverage']:.0%} of the videos."
     for helps, title in ((True, "Shown to help"), (False, "Not shown to help")):
         if names := [name for name, evidence in result["inputs"].items() if evidence["helps"] == helps]:

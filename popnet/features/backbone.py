@@ -27,12 +27,13 @@ class Backbone(nn.Module):
         super().__init__()
         self.model = model
         config = model.pretrained_cfg
-        self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
-        self.register_buffer("scale", 1 / (255 * torch.tensor(config["std"]).view(3, 1, 1)))
+        # A whole row of pixels each: broadcasting three numbers costs ONNX Runtime a twentieth of the int8 network.
+        self.register_buffer("mean", 255 * torch.tensor(config["mean"]).repeat(SIDE, 1))
+        self.register_buffer("scale", 1 / (255 * torch.tensor(config["std"]).repeat(SIDE, 1)))
 
     def forward(self, pixels: Tensor) -> Tensor:
         """pixels: [frames, side, side, 3], bytes. Returns maps [frames, rows, columns, width]."""
-        maps = self.model.forward_features((pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) * self.scale)
+        maps = self.model.forward_features(((pixels.to(self.mean.dtype) - self.mean) * self.scale).permute(0, 3, 1, 2))
         if maps.ndim == 3:  # a transformer's tokens
             patches = maps[:, getattr(self.model, "num_prefix_tokens", 0) :]
             return patches.unflatten(1, (math.isqrt(int(patches.shape[1])), -1))

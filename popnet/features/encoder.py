@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from popnet.console import note
 from popnet.features import jobs
 from popnet.features.folders import prepared
-from popnet.features.workers import usable_cores
+from popnet.launch import own_cores
 from popnet.settings import BackboneSettings
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Encoder:
     def maps(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """pixels: [frames, side, side, 3]. Returns [frames, rows, columns, width]."""
         if self.graph:
-            return jobs.run_graph(self.graph, pixels, usable_cores())
+            return jobs.run_graph(self.graph, pixels, own_cores())
         return self._on_gpu(pixels).float().cpu().numpy()
 
     def features(self, pixels: NDArray[np.uint8]) -> NDArray[np.float16]:

@@ -15,6 +15,7 @@ from popnet.features.cache import FeatureCache
 from popnet.features.encoder import Encoder
 from popnet.features.sequences import Sequences
 from popnet.features.workers import Workers
+from popnet.launch import shared
 from popnet.media.files import content_key
 from popnet.settings import Settings
 
@@ -35,10 +36,10 @@ class Extraction:
     failed: list[dict[str, str]] = field(default_factory=list)
 
 
-def _content_keys(paths: pl.Series) -> dict[str, str | MediaError]:
-    distinct, keys = paths.drop_nulls().unique(maintain_order=True), dict[str, str | MediaError]()
-    with progress(f"Finding {paths.name}s", len(distinct), "file") as bar:
-        for path in distinct:
+def _content_keys(paths: dict[str, None]) -> dict[str, str | MediaError]:
+    keys = dict[str, str | MediaError]()
+    with progress("Finding files", len(paths), "file") as bar:
+        for path in paths:
             try:
                 keys[path] = content_key(path)
             except MediaError as error:
@@ -48,12 +49,15 @@ def _content_keys(paths: pl.Series) -> dict[str, str | MediaError]:
 
 
 def _read_media(frame: pl.DataFrame, read: Reader) -> Extraction:
-    """`read` gets one path for each distinct content, by key, and yields how each that it had to read went."""
+    """`read` gets one path for each distinct content, by key, and yields how each that it had to read went.
+
+    Under a launcher the ranks share the files, and each ends with the whole result.
+    """
     result = Extraction(frame.with_columns(media_error=pl.lit(None, pl.String)))
     for column in MEDIA_COLUMNS.values():
-        found = _content_keys(frame[column])
+        found = shared(dict.fromkeys(frame[column].drop_nulls()), _content_keys)
         paths = {key: path for path, key in found.items() if isinstance(key, str)}
-        outcomes = dict(read(paths, column)) if paths else {}
+        outcomes = shared(paths, lambda own: dict(read(own, column))) if paths else {}  # noqa: B023
         found = {path: (outcomes.get(key) or key) if isinstance(key, str) else key for path, key in found.items()}
         keys = {path: key for path, key in found.items() if isinstance(key, str)}
         reasons = {path: f"{path}: {error}" for path, error in found.items() if path not in keys}
@@ -71,9 +75,9 @@ def _read_media(frame: pl.DataFrame, read: Reader) -> Extraction:
 
 
 class Extractor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, workers: Workers | None = None) -> None:
         self._settings = settings
-        self.workers = Workers(settings.features.workers, settings.features.timeout)
+        self.workers = workers or Workers(settings.features.workers, settings.features.timeout)
         self._caches: dict[str, FeatureCache] = {}
 
     @cached_property

@@ -1,6 +1,7 @@
 """Where popnet keeps what it can make again."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,7 @@ def models_folder() -> Path:
 
 def prepared(name: str, make: Callable[[Path], None]) -> Path:
     """A folder of prepared weights. `make` fills it once, and nobody sees it half made."""
+    name = re.sub(r"[^\w.-]", "-", name)
     folder = models_folder() / name
     if folder.exists():
         return folder

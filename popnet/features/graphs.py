@@ -4,9 +4,11 @@ import json
 import logging
 import time
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from numpy.typing import NDArray
 from onnxruntime import quantization
@@ -41,6 +43,23 @@ class _Calibration(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
+def _quantise(fp32: Path, int8: Path, crops: NDArray[np.uint8]) -> None:
+    # The range is reduced because AVX2 chips saturate on the full one.
+    weights = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
+    kinds = Counter(node.op_type for node in onnx.load(fp32).graph.node)
+    if kinds["MatMul"] > kinds["Conv"]:  # a transformer's activations vary too much for fixed ranges
+        quantization.quantize_dynamic(fp32, int8, ["MatMul"], **weights)
+    else:
+        quantization.quantize_static(
+            fp32,
+            int8,
+            _Calibration(crops),
+            op_types_to_quantize=["Conv", "Add", "MaxPool", "Relu"],
+            activation_type=quantization.QuantType.QUInt8,
+            **weights,
+        )
+
+
 def _measure(graph: Path, crops: NDArray[np.uint8]) -> tuple[NDArray[np.float32], float]:
     """Unit-length features, and the best time for one frame."""
     session, features, seconds = open_graph(graph, threads=1), [], []
@@ -68,16 +87,7 @@ def prepare_graphs(name: str, revision: str, folder: Path) -> None:
                 dynamic_axes={"pixels": {0: "frames"}},
                 dynamo=False,
             )
-        quantization.quantize_static(
-            fp32,
-            int8,
-            _Calibration(crops[:_CALIBRATION_CROPS]),
-            op_types_to_quantize=["Conv", "Add", "MaxPool", "Relu"],
-            per_channel=True,
-            reduce_range=True,  # AVX2 chips saturate on the full range
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-        )
+        _quantise(fp32, int8, crops[:_CALIBRATION_CROPS])
     finally:
         logging.disable(logging.NOTSET)
     (exact, slow), (rounded, fast) = (_measure(graph, crops[_CALIBRATION_CROPS:]) for graph in (fp32, int8))

@@ -1,10 +1,13 @@
-"""Prepares word vectors as a folder: vectors.npy, with words.json (whole words) or tokenizer.json (subwords)."""
+"""Prepares word vectors as a folder.
+
+It has words.json (whole words) or tokenizer.json (subwords), and vectors.npy or, for contextual vectors, the model.
+"""
 
 import io
 import json
 import shutil
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -24,11 +27,13 @@ from popnet.settings import WordSettings
 def prepared_words(settings: WordSettings) -> Path:
     make = _prepare_glove if settings.kind == "glove" else _prepare_subwords
     if settings.path is None:
-        name = f"{settings.repository}-{settings.file}-{settings.revision[:12]}".replace("/", "-")
+        name = f"{settings.kind}-{settings.repository}-{settings.file}-{settings.revision[:12]}"
         return prepared(name, partial(make, settings))
     path = Path(settings.path).expanduser()
-    if settings.kind == "subword" and path.is_file():
-        raise PopnetError(f"words.path={path} is a file, but words=subword needs a model's folder. Add words=glove.")
+    if settings.kind != "glove" and path.is_file():
+        raise PopnetError(
+            f"words.path={path} is a file, but words={settings.kind} needs a model's folder. Add words=glove."
+        )
     try:
         key = content_key(path if settings.kind == "glove" else path / settings.file)
     except MediaError as error:
@@ -46,26 +51,35 @@ def _save_vectors(vectors: NDArray[np.float32], folder: Path) -> None:
 
 def _prepare_subwords(settings: WordSettings, folder: Path) -> None:
     def copy_tokenizer(path: Path) -> None:
-        Tokenizer.from_file(str(path))
-        shutil.copyfile(path, folder / "tokenizer.json")
+        plain = json.dumps(json.loads(path.read_bytes()) | {"padding": None, "truncation": None}, ensure_ascii=False)
+        Tokenizer.from_str(plain)
+        (folder / "tokenizer.json").write_text(plain, encoding="utf-8")
 
-    def embeddings(path: Path) -> NDArray[np.float32]:
+    def copy_weights(path: Path) -> None:
         with safe_open(path, "np") as weights:
             name = next(name for name in weights.keys() if name.endswith("word_embeddings.weight"))  # noqa: SIM118
-            return weights.get_tensor(name)
+            if settings.kind == "subword":
+                _save_vectors(weights.get_tensor(name), folder)
+            else:
+                shutil.copyfile(path, folder / "model.safetensors")
 
-    if settings.path is None:
-        load_from_hub(settings.repository, "tokenizer.json", settings.revision, copy_tokenizer)
-        return _save_vectors(load_from_hub(settings.repository, settings.file, settings.revision, embeddings), folder)
-    source = Path(settings.path).expanduser()
-    try:
-        copy_tokenizer(source / "tokenizer.json")
-        vectors = embeddings(source / settings.file)
-    except (StopIteration, SafetensorError, FileNotFoundError, ValueError) as error:
-        raise PopnetError(
-            f"words.path={source} needs a BERT-like model's tokenizer.json and {settings.file}."
-        ) from error
-    return _save_vectors(vectors, folder)
+    steps: dict[str, Callable[[Path], object]] = {"tokenizer.json": copy_tokenizer, settings.file: copy_weights}
+    if settings.kind == "contextual":
+        steps["config.json"] = lambda path: (folder / "config.json").write_text(
+            json.dumps(json.loads(path.read_bytes()))
+        )
+    for file, step in steps.items():
+        if settings.path is None:
+            load_from_hub(settings.repository, file, settings.revision, step)
+            continue
+        try:
+            step(Path(settings.path).expanduser() / file)
+        except (StopIteration, SafetensorError, FileNotFoundError, ValueError) as error:
+            raise PopnetError(f"words.path={settings.path} needs a BERT model's {file}.") from error
+    if settings.kind == "contextual":
+        config = json.loads((folder / "config.json").read_bytes())
+        if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
+            raise PopnetError(f"words=contextual reads BERT models, and this is {config.get('model_type')}.")
 
 
 def _prepare_glove(settings: WordSettings, folder: Path) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -30,17 +31,24 @@ class Words:
     def __init__(self, folder: Path, max_tokens: int) -> None:
         """`folder` is as `word_files` prepares it."""
         self._max_tokens = max_tokens
-        self._vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
-        self._subwords = None
+        self._context, self._subwords = None, None
+        if (folder / "config.json").exists():
+            from popnet.features.contextual import Context
+
+            self._context = Context(folder)
+        else:
+            self._vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
         if (folder / "tokenizer.json").exists():
-            self._subwords = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+            tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            # transformers needs tokenizers 0.x, which has no such step, and users may have both.
+            self._subwords = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         else:
             words = json.loads((folder / "words.json").read_text(encoding="utf-8"))
             self._ids = {word: row for row, word in reversed(list(enumerate(words)))}
 
     def _token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         if self._subwords:
-            encodings = self._subwords.encode_batch(texts, add_special_tokens=False, padding=None, truncation=None)
+            encodings = self._subwords.encode_batch(texts, add_special_tokens=False)
             return [encoding.ids for encoding in encodings]
         unknown = len(self._vectors) - 1
         tokens = (_GLOVE_TOKEN.findall(text.lower().replace("’", "'")) for text in texts)
@@ -50,6 +58,8 @@ class Words:
         longest = self._max_tokens * _CHARACTERS_A_TOKEN
         texts = [" ".join((headline or "")[:longest].split()) for headline in headlines]
         ids = [row[: self._max_tokens] for row in self._token_ids(texts)]
+        if self._context and self._subwords:
+            return self._context.encode(ids, tuple(self._subwords.encode("").ids))
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
         index = np.zeros((len(ids), max(1, lengths.max(initial=0))), np.int32)
         index[np.arange(index.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(ids), np.int32)

@@ -4,6 +4,7 @@ They start as `python -m`, so the user's script is not imported again and needs 
 They end when their input closes, so none outlives its parent.
 """
 
+import importlib
 import os
 import pickle
 import queue
@@ -17,14 +18,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from popnet.errors import MediaError
+from popnet.launch import own_cores
 
 T = TypeVar("T")
 Item = TypeVar("Item")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
@@ -67,10 +65,15 @@ class Workers:
     """Up to `count` processes, started when first needed and kept for later calls. Safe to share among threads."""
 
     def __init__(self, count: int | None, timeout: float) -> None:
-        self.count, self.timeout = count or usable_cores(), timeout
+        self.count, self.timeout = count or own_cores(), timeout
         self._idle = queue.LifoQueue[_Worker | None]()
         for _ in range(self.count):
             self._idle.put(None)
+
+    def start(self) -> None:
+        """Starts them all now, so that they load their libraries while the caller does other things."""
+        for worker in [self._idle.get() for _ in range(self.count)]:
+            self._idle.put(worker or _Worker())
 
     def call(self, job: Callable[[], T], timeout: float | None = None) -> T:
         """`job` must be picklable: a `partial` of a module's function."""
@@ -114,6 +117,8 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # whatever a library prints must not mix with the answers
+        for library in ("onnxruntime", "popnet.media.video"):
+            importlib.import_module(library)
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             job = pickle.load(sys.stdin.buffer)
             try:

@@ -1,11 +1,12 @@
 """The branches and their fusion."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from popnet.errors import PopnetError
 from popnet.nets.branches import Branch, BranchOutput, FrameEncoder, Items, WordEncoder
 from popnet.nets.pooling import AttentionPool
 from popnet.settings import Settings
@@ -56,12 +57,23 @@ class Network(nn.Module):
         return NetworkOutput(logit * torch.stack(present).any(dim=0), outputs)
 
 
+def _frame_pool(config: Mapping[str, Any], width: int) -> nn.Module:
+    from hydra.errors import InstantiationException
+    from hydra.utils import instantiate
+
+    try:
+        return instantiate(config, width=width)
+    except InstantiationException as error:
+        raise PopnetError(f"The pooling {config['_target_']} cannot be built: {error.__cause__}") from error
+
+
 def build_network(features: Mapping[str, int], settings: Settings) -> Network:
     """`features` gives the width of each input's vectors: frames, thumbnail, headline."""
     model, branches = settings.model, {}
     for name, count in features.items():
         encoder = (WordEncoder if name == "headline" else FrameEncoder)(features=count, width=model.width)
-        branches[name] = Branch(encoder=encoder, pool=AttentionPool(encoder.width), dropout=model.dropout)
+        pool = _frame_pool(settings.pooling, encoder.width) if name == "frames" else AttentionPool(encoder.width)
+        branches[name] = Branch(encoder=encoder, pool=pool, dropout=model.dropout)
     widths = [branch.encoder.width for branch in branches.values()]
     fusion = Fusion(widths=widths, width=model.width, dropout=model.dropout, input_dropout=model.input_dropout)
     return Network(branches=branches, fusion=fusion)

@@ -27,3 +27,26 @@ class AttentionPool(nn.Module):
         """items: [batch, length, width]; present: [batch, length], False on padding."""
         attention = masked_softmax(self.score(items).squeeze(-1), present)
         return Pooled((attention.unsqueeze(-1) * items).sum(dim=1), attention)
+
+
+class MeanPool(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+
+    def forward(self, items: Tensor, present: Tensor) -> Pooled:
+        attention = present / present.sum(dim=1, keepdim=True).clamp(min=1)
+        return Pooled((attention.unsqueeze(-1) * items).sum(dim=1), attention)
+
+
+class LstmPool(nn.Module):
+    """Popularity-LRCN: an LSTM reads the frames in order, and its states are averaged. Its attention is even."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.lstm, self.mean = nn.LSTM(width, width, batch_first=True), MeanPool(width)
+
+    def forward(self, items: Tensor, present: Tensor) -> Pooled:
+        return self.mean(self.lstm(items)[0], present)
+
+
+OWN_POOLS = [{"_target_": f"{__name__}.{pool.__name__}"} for pool in (AttentionPool, MeanPool, LstmPool)]

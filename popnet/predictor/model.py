@@ -12,7 +12,7 @@ from popnet.features.similar import Similar
 from popnet.features.videos import Videos
 from popnet.nets.inference import run_network
 from popnet.nets.network import Network
-from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend
+from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend, drifted
 from popnet.scorers.calibration import Curve, Range
 from popnet.scorers.precedent import Precedent
 
@@ -24,11 +24,16 @@ class Past:
         self.history, self._baseline, self._precedent = history, baseline, precedent
 
     @cached_property
+    def _surprises(self) -> Floats:
+        return self._baseline.surprises(self.history)
+
+    @cached_property
     def similar(self) -> Similar:
-        return Similar(self.history, self._baseline.surprises(self.history), self._precedent.views)
+        return Similar(self.history, self._surprises, self._precedent.views)
 
     def expect(self, frame: pl.DataFrame) -> Expectation:
-        return self._baseline(frame, self.history, self._precedent.history_content(self.history.frame))
+        expectation = self._baseline(frame, self.history, self._precedent.history_content(self.history.frame))
+        return drifted(expectation, frame, self.history, self._surprises)
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ from popnet.predictor.storage import history_columns, load_model, words_folder
 
 
 class Predictor:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, trust: bool = False) -> None:
         """`folder` holds the model's files."""
-        stored = load_model(folder)
+        stored = load_model(folder, trust)
         self.settings, self.model, self.facts = stored.settings, stored.model, stored.facts
         self.extractor = Extractor(self.settings)
         self._folder = folder

@@ -15,6 +15,7 @@ from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
 from popnet.features.word_files import prepared_words
 from popnet.nets.network import build_network
+from popnet.nets.pooling import OWN_POOLS
 from popnet.predictor.model import Evidence, Model, Weights
 from popnet.scorers.baseline import Baseline, Trend
 from popnet.scorers.calibration import Curve, Range
@@ -59,12 +60,20 @@ def save_model(folder: Path, stored: Stored) -> None:
         shutil.copytree(prepared_words(stored.settings.words), folder / "words")
 
 
-def load_model(folder: Path) -> Stored:
+def load_model(folder: Path, trust: bool) -> Stored:
+    """Only with `trust` is a part from outside popnet imported, since importing runs code."""
     try:
         record = json.loads((folder / "model.json").read_text(encoding="utf-8"))
         if record["format_version"] > FORMAT_VERSION:
             raise PopnetError(f"{folder.parent} was written by a newer popnet. Upgrade popnet to open it.")
-        settings, parts = settings_from(record["settings"]), record["model"]
+        # Stored text is never an interpolation, which could read the environment.
+        literal = json.loads(json.dumps(record["settings"]).replace("${", "\\\\${"))
+        settings, parts = settings_from(literal), record["model"]
+        if settings.pooling not in OWN_POOLS and "frames" in parts["widths"] and not trust:
+            raise PopnetError(
+                f"{folder.parent} uses {settings.pooling.get('_target_')}, which is not one of popnet's own parts, "
+                "and loading it runs that code. If you trust the run, add --trust (in Python, trust=True)."
+            )
         network = build_network(parts["widths"], settings)
         network.load_state_dict(safetensors.torch.load((folder / "network.safetensors").read_bytes()))
         arrays = safetensors.numpy.load((folder / "precedent.safetensors").read_bytes())

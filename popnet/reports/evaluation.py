@@ -15,8 +15,9 @@ from popnet.evaluation.pairs import Floats, channel_pairs, least_gap
 from popnet.predictor.predictor import Predictor
 from popnet.reports.covers import cover_of
 from popnet.reports.pages import render
+from popnet.reports.shades import AGAINST, FOR
 
-_COLOURS = {"model": "#c93d14", "channel": "#1f66c1", "followers": "#8a93a3"}
+_COLOURS = {"model": FOR, "channel": AGAINST, "followers": "#8a93a3"}
 _EXAMPLES, _CHANNELS, _LEAST_CHANNEL = 10, 25, 5
 
 

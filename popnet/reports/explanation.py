@@ -13,7 +13,7 @@ from popnet.console import note
 from popnet.errors import MediaError
 from popnet.explain.explanation import Explanation
 from popnet.explain.grids import Maps
-from popnet.features.workers import usable_cores
+from popnet.launch import own_cores
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.covers import cover_of
@@ -52,7 +52,7 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "helps": explanation.helps,
         "frames": _pictures(explanation, "frames"),
         "thumbnail": _pictures(explanation, "thumbnail"),
-        "words": list(zip(explanation.words, sheet.word_shades(explanation.words), strict=True)),
+        "words": explanation.words,
         "similar": [past | {"picture": cover_of(past, predictor)} for past in explanation.similar],
     }
 
@@ -121,7 +121,7 @@ def write_explanation(explanation: Explanation, predictor: Predictor, folder: Pa
     folder.mkdir(parents=True, exist_ok=True)
     _clear_earlier(folder)
     files, heatmaps = {"page": folder / "explanation.html", "sheet": folder / "contact_sheet.png"}, {}
-    with ThreadPoolExecutor(usable_cores()) as threads:
+    with ThreadPoolExecutor(own_cores()) as threads:
         film = (
             threads.submit(_write_film, explanation, predictor, folder / "heatmap.mp4")
             if "frames" in explanation.seen

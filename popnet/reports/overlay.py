@@ -7,7 +7,6 @@ from PIL import Image
 from popnet.explain.grids import Maps, enlarge
 
 Pixels = NDArray[np.uint8]
-FOR, AGAINST = "#c93d14", "#1f66c1"
 # Colours from no heat to full heat.
 _RAMPS = {1: ((255, 225, 60), (255, 140, 20), (230, 25, 15)), -1: ((120, 230, 255), (50, 150, 255), (20, 60, 230))}
 _MOST_OPAQUE = 0.66

@@ -10,6 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image
 
+from popnet.reports.shades import shades
+
 
 def embedded(pixels: NDArray[np.uint8], longest: int = 720) -> str:
     picture, file = Image.fromarray(pixels), io.BytesIO()
@@ -52,7 +54,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in (embedded, rounded, chance, positions, as_change)}
+    environment.filters |= {each.__name__: each for each in (embedded, rounded, chance, positions, as_change, shades)}
     return environment
 
 

@@ -8,7 +8,8 @@ from PIL import Image, ImageColor, ImageDraw, ImageOps
 
 from popnet.explain.words import WordEffect
 from popnet.reports.fonts import font, is_right_to_left, lettering
-from popnet.reports.overlay import AGAINST, FOR, Pixels
+from popnet.reports.overlay import Pixels
+from popnet.reports.shades import FOR, shades
 
 WIDTH, _MARGIN, _GAP = 1440, 28, 10
 _INK, _SOFT = "#1c2330", "#5b6577"
@@ -47,17 +48,11 @@ def timeline_band(times: Sequence[float], attention: np.ndarray) -> Image.Image:
     return band
 
 
-def word_shades(words: Sequence[WordEffect]) -> list[tuple[str, float]]:
-    """Each word's colour, and its strength from 0 to 1. Small effects stay pale."""
-    largest = max([0.1, *(abs(word.effect) for word in words)])
-    return [(FOR if word.effect > 0 else AGAINST, 0.5 * abs(word.effect) / largest) for word in words]
-
-
 def headline_band(words: Sequence[WordEffect], size: int = 34) -> Image.Image:
     """Words are shaded by their effect, and underlined as thickly as they are attended to."""
     words, most = words[:_MOST_WORDS], max([1e-9, *(word.attention for word in words)])
     lines: list[list[tuple[Image.Image, bool]]] = [[]]
-    for word, (colour, strength) in zip(words, word_shades(words), strict=True):
+    for word, (colour, strength) in zip(words, shades([word.effect for word in words]), strict=True):
         letters = lettering(word.word[:40], size, _INK)
         tile = Image.new("RGB", (letters.width + (0 if word.joined else 12), letters.height + 14), "white")
         draw = ImageDraw.Draw(tile, "RGBA")

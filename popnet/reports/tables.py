@@ -15,6 +15,10 @@ def check_table_path(path: Path) -> None:
         raise PopnetError(f"--out {path} must end in {', '.join(SUFFIXES)}.")
 
 
+def guard_formulas(columns: str | type[pl.DataType]) -> pl.Expr:
+    return pl.col(columns).str.replace(f"({_FORMULA})", "'${1}")
+
+
 def write_table(frame: pl.DataFrame, path: Path) -> int:
     """Returns how many CSV cells were given an apostrophe, so that a spreadsheet does not run them as formulas."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -26,6 +30,6 @@ def write_table(frame: pl.DataFrame, path: Path) -> int:
     else:
         frame = frame.with_columns(pl.col(pl.List(pl.String)).list.join("; "))
         guarded = sum(int(column.str.contains(_FORMULA).sum()) for column in frame.select(pl.col(pl.String)))
-        frame.with_columns(pl.col(pl.String).str.replace(f"({_FORMULA})", "'${1}")).write_csv(draft)
+        frame.with_columns(guard_formulas(pl.String)).write_csv(draft)
     draft.replace(path)
     return guarded

@@ -15,8 +15,9 @@ _DEPTH = 400
 _DATED_MEANS = ((2.0, 0.5), (8.0, 1.0), (30.0, 1.0), (np.inf, 4.0))
 _UNDATED_MEANS = ((np.inf, 0.3), (np.inf, 1.5), (np.inf, 8.0))
 _ROWS_A_SEGMENT, _MOST_SEGMENTS = 400, 5
+_DRIFT_VIDEOS = 400
 _SMOOTHNESS = 10.0
-_SPREAD_DOUBT = 8.0
+_SPREAD_DOUBT, _SITUATION_DOUBT = 8.0, 50.0  # in videos
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ class Trend:
         goal = np.concatenate([videos["value"].to_numpy(), np.zeros(len(penalties))])
         return cls(knots, medians, lsq_linear(np.vstack([basis, penalties]), goal, (lowest, np.inf), "bvls").x.tolist())
 
+    def against_median(self, videos: pl.DataFrame, name: str) -> Floats:
+        """In doublings; 0 where the cell is empty or the column unused."""
+        if name not in self.medians:
+            return np.zeros(videos.height)
+        return (self._logs(videos, name) - self.medians[name]).fill_null(0).to_numpy()
+
     def __call__(self, videos: pl.DataFrame) -> Floats:
         return self._basis(videos) @ self.weights
 
@@ -76,6 +83,7 @@ class Baseline:
     trend: Trend
     weights: list[float]  # of the means of the channel's past
     spread: float  # for a channel without one
+    corrections: list[float]  # weights of `_situations`
 
     def _means(self, videos: pl.DataFrame, history: History, values: Floats) -> tuple[Floats, Floats, Floats]:
         """values: [history, columns]. Returns means [videos, kinds, columns], counts, and the first column's spread."""
@@ -93,30 +101,49 @@ class Baseline:
         spread = (squares + _SPREAD_DOUBT * self.spread**2) / (np.maximum(count - 1, 0) + _SPREAD_DOUBT)
         return means, count, np.sqrt(spread)
 
+    def _situations(self, videos: pl.DataFrame, count: Floats) -> Floats:
+        """[videos, 4]. Channels without a past follow a line of their own, and a small channel's views take longer."""
+        size, age = (self.trend.against_median(videos, name) / 3 for name in ("followers", "age"))
+        return np.column_stack([np.ones(len(count)), count == 0, (count == 0) * size, size * age])
+
     def above_trend(self, videos: pl.DataFrame) -> Floats:
         return videos["value"].to_numpy() - self.trend(videos)
 
     @classmethod
     def fit(cls, videos: pl.DataFrame, history: History, *, rising: bool) -> "Baseline":
-        from scipy.optimize import nnls
+        from scipy.optimize import lsq_linear
 
-        draft = cls(Trend.fit(videos, ("followers", "age"), rising=rising), [], 1.0)
+        draft = cls(Trend.fit(videos, ("followers", "age"), rising=rising), [], 1.0, [])
         above = draft.above_trend(videos)
-        means = draft._means(videos, history, draft.above_trend(history.frame)[:, None])[0][..., 0]
+        means, count, _ = draft._means(videos, history, draft.above_trend(history.frame)[:, None])
+        columns, kinds = np.hstack([means[..., 0], draft._situations(videos, count)]), means.shape[1]
+        is_mean = np.arange(columns.shape[1]) < kinds
+        doubt = np.diag(np.where(is_mean, above.std() + 1e-9, np.sqrt(_SITUATION_DOUBT)))
         # A mean that leaves a video out runs against that video, which a negative weight would exploit.
-        doubt = above.std() * np.eye(means.shape[1])
-        weights = nnls(np.vstack([means, doubt]), np.concatenate([above, np.zeros(len(doubt))]))[0]
-        return replace(draft, weights=weights.tolist(), spread=max(float((above - means @ weights).std()), 1e-6))
+        bounds = np.where(is_mean, 0, -np.inf), np.inf
+        weights = lsq_linear(
+            np.vstack([columns, doubt]), np.concatenate([above, np.zeros(len(doubt))]), bounds, "bvls"
+        ).x
+        spread = max(float((above - columns @ weights).std()), 1e-6)
+        return cls(draft.trend, weights[:kinds].tolist(), spread, weights[kinds:].tolist())
 
     def __call__(self, videos: pl.DataFrame, history: History, content: Floats | None = None) -> Expectation:
         """content: [history, columns]."""
         values = np.column_stack([self.above_trend(history.frame), *([] if content is None else [content])])
         means, count, spread = self._means(videos, history, values)
         levels = np.einsum("vkc,k->vc", means, self.weights)
-        return Expectation(self.trend(videos) + levels[:, 0], count, spread, levels[:, 1:])
+        value = self.trend(videos) + levels[:, 0] + self._situations(videos, count) @ self.corrections
+        return Expectation(value, count, spread, levels[:, 1:])
 
     def surprises(self, history: History) -> Floats:
         """How far each past video beat the trend and, where dates tell, its channel's level at the time."""
         if not history.dated:
             return self.above_trend(history.frame)
         return history.frame["value"].to_numpy() - self(history.frame, history).value
+
+
+def drifted(expectation: Expectation, videos: pl.DataFrame, history: History, surprises: Floats) -> Expectation:
+    """Adds how far the newest videos of all channels beat the baseline. The trend has seen no period but its own."""
+    if not history.dated:
+        return expectation
+    return replace(expectation, value=expectation.value + history.newest_mean(videos, surprises, _DRIFT_VIDEOS))

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
+from popnet import launch
 from popnet.catalog.history import History
 from popnet.catalog.targets import Target
 from popnet.evaluation.metrics import group_numbers, spearman
 from popnet.features.videos import Videos
 from popnet.nets.inference import Logits, run_network
 from popnet.predictor.model import Evidence, Model, Terms, Weights, against_divisor
-from popnet.scorers.baseline import Baseline, Trend
+from popnet.scorers.baseline import Baseline, Trend, drifted
 from popnet.scorers.calibration import LOGITS_A_DEVIATION, Curve, Range
 from popnet.settings import Settings
 from popnet.training.folds import Folds, make_folds
@@ -33,19 +34,37 @@ def fit_model(
     split_kind: str,
     settings: Settings,
     folder: Path,
-    board: SummaryWriter,
-) -> Model:
-    """`videos` are the train and val rows, and `known` the rows of their history. `folder` takes checkpoints."""
+    board: SummaryWriter | None,
+) -> Model | None:
+    """`videos` are the train and val rows, and `known` the rows of their history. `folder` takes checkpoints.
+
+    All ranks train the network. Rank 0 does the rest, and alone returns the model.
+    """
     frame, has_baseline = videos.frame, settings.model.baseline
     outcomes, is_val = frame["y"].to_numpy(), (frame["split"] == "val").to_numpy()
     typical, rising = float(outcomes.mean()), target.measure == "views"
     history = History(known.frame, settings.min_age_days)
     baseline, followers = Baseline.fit(frame, history, rising=rising), Trend.fit(frame, ("followers",), rising=rising)
-    expectation = baseline(frame, history)
+    expectation = drifted(baseline(frame, history), frame, history, baseline.surprises(history))
     channel = against_divisor(expectation.value, frame, target, typical)
     base = channel if has_baseline else np.full(len(videos), target.cut)
     residuals = outcomes - base
     unit = max(float(residuals.std()), 1e-6) / LOGITS_A_DEVIATION
+
+    goal = Goal((base - target.cut) / unit, residuals / unit)
+    stages = Stages(
+        videos.inputs,
+        goal,
+        np.flatnonzero(~is_val),
+        np.flatnonzero(is_val),
+        settings,
+        folder / "final",
+        board,
+        launch.ranks() > 1,
+    )
+    network = stages.fit()
+    if launch.rank() > 0:
+        return None
 
     folds = make_folds(frame, split_kind)
     tests = group_numbers(frame, "test") if target.divisor == "test" else np.zeros(len(videos), np.int64)
@@ -54,11 +73,6 @@ def fit_model(
         videos, known, baseline, folds, out_of_fold, settings.model.precedent, settings.min_age_days
     )
 
-    goal = Goal((base - target.cut) / unit, residuals / unit)
-    stages = Stages(
-        videos.inputs, goal, np.flatnonzero(~is_val), np.flatnonzero(is_val), settings, folder / "final", board
-    )
-    network = stages.fit()
     if has_baseline and is_val.sum() < _ENOUGH_VAL_ROWS:
         held, logits = out_of_fold, _cross_validate(stages, folds)
     else:
@@ -118,7 +132,9 @@ def _cross_validate(stages: Stages, folds: Folds) -> Logits:
             continue
         rows, stopping = rows[np.argsort(folds.position[rows], kind="stable")], max(1, int(_STOPPING_SHARE * len(rows)))
         folder = stages.folder.with_name(f"fold {number + 1}")
-        network = replace(stages, train=rows[:-stopping], val=rows[-stopping:], folder=folder, board=None).fit()
+        network = replace(
+            stages, train=rows[:-stopping], val=rows[-stopping:], folder=folder, board=None, distributed=False
+        ).fit()
         _fill(logits, held, run_network(network, {name: each.select(held) for name, each in stages.inputs.items()}))
     return logits
 

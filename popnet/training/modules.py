@@ -111,6 +111,8 @@ class Stage(lightning.LightningModule):
     def on_validation_epoch_end(self) -> None:
         logits, rows = (torch.cat(parts) for parts in zip(*self._validated, strict=True))
         loss, epoch = self._loss(logits, rows), -1 if self.trainer.sanity_checking else self.current_epoch
+        # Every rank validates all rows, so none is padded or counted twice. Rank 0 decides for them.
+        loss = loss.new_tensor(self.trainer.strategy.broadcast(loss.item()))
         if not loss.isfinite():
             raise PopnetError(f"The loss became {loss.item()} in epoch {epoch + 1}. Lower trainer.learning_rate.")
         if loss < self.best_loss - _LEAST_GAIN:
@@ -155,3 +157,10 @@ class FusionStage(Stage):
     def logits(self, net: nn.Module, inputs: Mapping[str, Items]) -> Tensor:
         outputs = [items.vectors[:, 0].float() for items in inputs.values()]
         return net(torch.stack([output[:, 0] for output in outputs], dim=1), [output[:, 1:] for output in outputs])
+
+
+class JointStage(Stage):
+    """The branches and the fusion together."""
+
+    def logits(self, net: nn.Module, inputs: Mapping[str, Items]) -> Tensor:
+        return net(inputs).logit

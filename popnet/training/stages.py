@@ -6,15 +6,18 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pytorch_lightning as lightning
 import safetensors.torch
 import torch
+from lightning_fabric.plugins.environments import LightningEnvironment
 from scipy.optimize import minimize
 from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
+from popnet import launch
 from popnet.console import note, progress
 from popnet.errors import PopnetError
 from popnet.features.encoder import has_gpu
@@ -23,9 +26,10 @@ from popnet.nets.branches import Branch, FrameEncoder
 from popnet.nets.inference import gather
 from popnet.nets.network import Network, build_network
 from popnet.settings import Settings, TrainerSettings
-from popnet.training.batches import Batches
-from popnet.training.modules import BranchStage, Epoch, FusionStage, Goal, Stage
+from popnet.training.batches import Batches, fits_on_gpu
+from popnet.training.modules import BranchStage, Epoch, FusionStage, Goal, JointStage, Stage
 
+T = TypeVar("T")
 _STANDARDISING_VIDEOS = 1000
 _LEAST_SHARE = 0.05  # keeps a gradient, and so a heatmap, for an input that did not help
 
@@ -35,6 +39,10 @@ for _library in ("pytorch_lightning", "lightning_fabric"):
 
 def choose_device(settings: TrainerSettings) -> tuple[str, str]:
     """Lightning's accelerator and precision."""
+    if launch.ranks() > 1 and not settings.distributed:
+        raise PopnetError(
+            f"The launcher started {launch.ranks()} processes. Add trainer=ddp to train with all of them."
+        )
     if settings.accelerator == "gpu" and not has_gpu():
         raise PopnetError("trainer=gpu needs a CUDA GPU, and PyTorch finds none. Use trainer=cpu.")
     if settings.accelerator == "cpu" or not has_gpu():
@@ -54,6 +62,7 @@ class Stages:
     settings: Settings
     folder: Path
     board: SummaryWriter | None
+    distributed: bool = False  # every rank takes part
 
     def fit(self) -> Network:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -61,22 +70,31 @@ class Stages:
             torch.manual_seed(self.settings.seed)
             network = build_network({name: sequences.width for name, sequences in self.inputs.items()}, self.settings)
             for name, branch in network.branches.items():
-                self._fit_branch(name, branch)  # type: ignore[arg-type]
-            if len(self.inputs) > 1:
-                self._fit_fusion(network)
+                self._standardise(name, cast(Branch, branch))
+            if self.settings.fusion.joint:
+                self._run("joint", JointStage, network, self.inputs, self.train, self.val)
+            else:
+                for name, branch in network.branches.items():
+                    train, val = (self._having(name, rows) for rows in (self.train, self.val))
+                    if len(train):
+                        self._run(
+                            name, BranchStage, branch, {name: self.inputs[name]}, train, val if len(val) else train
+                        )
+                if len(self.inputs) > 1:
+                    self._fit_fusion(network)
         return network.eval().requires_grad_(False)
 
-    def _fit_branch(self, name: str, branch: Branch) -> None:
-        sequences = self.inputs[name]
-        train, val = (rows[sequences.lengths[rows] > 0] for rows in (self.train, self.val))
-        if not len(train):
+    def _having(self, name: str, rows: Rows) -> Rows:
+        return rows[self.inputs[name].lengths[rows] > 0]
+
+    def _standardise(self, name: str, branch: Branch) -> None:
+        rows = self._having(name, self.train)
+        if not len(rows):  # a small fold may lack a rare input, and must then ignore it
             for parameter in branch.head.parameters():
                 nn.init.zeros_(parameter)
-            return
-        if isinstance(branch.encoder, FrameEncoder):
-            items, present = sequences.take(train[:: 1 + len(train) // _STANDARDISING_VIDEOS])
+        elif isinstance(branch.encoder, FrameEncoder):
+            items, present = self.inputs[name].take(rows[:: 1 + len(rows) // _STANDARDISING_VIDEOS])
             branch.encoder.standardise_to(torch.from_numpy(items[present]).float())
-        self._run(name, BranchStage, branch, {name: sequences}, train, val if len(val) else train)
 
     def _fit_fusion(self, network: Network) -> None:
         outputs = {name: self._outputs(name, branch) for name, branch in network.branches.items()}
@@ -110,11 +128,33 @@ class Stages:
         self, name: str, kind: type[Stage], net: nn.Module, inputs: Mapping[str, Sequences], train: Rows, val: Rows
     ) -> None:
         finished = self.folder / f"{name}.safetensors"
-        if not finished.exists():
+        if not self._agreed(finished.exists()):
             self._train(name, kind, net, inputs, train, val)
         elif self.board:
             note(f"{name}: already trained.")
-        net.cpu().load_state_dict(safetensors.torch.load(finished.read_bytes()))
+        net.cpu().load_state_dict(
+            safetensors.torch.load(self._agreed(finished.read_bytes() if launch.rank() == 0 else b""))
+        )
+
+    def _agreed(self, value: T) -> T:
+        """Rank 0's value, since a shared disk may show its files late to the others."""
+        return launch.gathered(value)[0] if self.distributed else value
+
+    def _placement(self, accelerator: str) -> dict[str, Any]:
+        if self.distributed:
+            devices = launch.ranks() // launch.machines()
+            return {
+                "strategy": "ddp",
+                "devices": devices,
+                "num_nodes": launch.machines(),
+                "plugins": [launch.cluster()],
+                "use_distributed_sampler": False,
+            }
+        # Named, or Lightning would take a launcher's variables as an order to distribute.
+        return {
+            "devices": [torch.cuda.current_device()] if accelerator == "cuda" else 1,
+            "plugins": [LightningEnvironment()],
+        }
 
     def _train(
         self, name: str, kind: type[Stage], net: nn.Module, inputs: Mapping[str, Sequences], train: Rows, val: Rows
@@ -130,21 +170,24 @@ class Stages:
                 self.board.flush()
             bar.set_postfix(val_loss=f"{epoch.measures['val_loss']:.4f}", refresh=False)
             bar.update(epoch.number + 1 - bar.n)
-            if epoch.is_last:
+            if not epoch.is_last:
+                trainer.save_checkpoint(draft)
+            elif launch.rank() == 0:
                 draft.write_bytes(
                     safetensors.torch.save({key: value.cpu() for key, value in stage.best.state_dict().items()})
                 )
-            else:
-                trainer.save_checkpoint(draft)
-            draft.replace(checkpoint.with_suffix(".safetensors") if epoch.is_last else checkpoint)
+            if launch.rank() == 0:
+                draft.replace(checkpoint.with_suffix(".safetensors") if epoch.is_last else checkpoint)
 
         stage = kind(net.train(), self.goal, self.settings, self.settings.seed + zlib.crc32(name.encode()), on_epoch)
         accelerator, precision = choose_device(settings)
+        share = (launch.rank(), launch.ranks()) if self.distributed else (0, 1)
+        resident = "cuda" if accelerator == "cuda" and fits_on_gpu(inputs, len(train) + len(val)) else None
         title = name if self.board else f"{self.folder.name}, {name}"
         with warnings.catch_warnings(action="ignore"), progress(title, settings.max_epochs, "epoch") as bar:
             trainer = lightning.Trainer(
                 accelerator=accelerator,
-                devices=1,
+                **self._placement(accelerator),
                 precision=precision,  # type: ignore[arg-type]
                 max_epochs=settings.max_epochs,
                 # The fusion must beat its starting point, the plain sum of the branches.
@@ -157,9 +200,9 @@ class Stages:
             )
             trainer.fit(
                 stage,
-                Batches(inputs, train, settings.batch_size, stage.shuffler),
-                Batches(inputs, val, settings.batch_size),
-                ckpt_path=checkpoint if checkpoint.exists() else None,
+                Batches(inputs, train, settings.batch_size, stage.shuffler, share=share, resident_on=resident),
+                Batches(inputs, val, settings.batch_size, resident_on=resident),
+                ckpt_path=checkpoint if self._agreed(checkpoint.exists()) else None,
                 weights_only=True,
             )
             bar.leave = False

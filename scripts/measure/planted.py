@@ -1,7 +1,7 @@
 """Synthetic catalogues: real footage with a picture pasted on it for one second."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -40,24 +40,37 @@ def flower(random: np.random.Generator) -> Image.Image:
     return Image.fromarray(load_sample_image("flower.jpg")).crop((left, top, left + side, top + side))
 
 
-def plant(
-    path: Path, footage: np.ndarray, picture: Image.Image, seconds: int, random: np.random.Generator
-) -> dict[str, float]:
-    """Writes one clip, and returns when and where the picture is (in fractions of the frame)."""
+def paste(
+    picture: Image.Image, random: np.random.Generator
+) -> tuple[Callable[[np.ndarray], np.ndarray], dict[str, float]]:
+    """What puts the picture on a frame at a random place, and that place in fractions of the frame."""
     side = int(HEIGHT * random.uniform(0.4, 0.55))
     patch = np.asarray(ImageOps.fit(picture.convert("RGB"), (side, side)))
     left, top = random.integers(WIDTH - side), random.integers(HEIGHT - side)
+
+    def onto(frame: np.ndarray) -> np.ndarray:
+        frame = frame.copy()
+        frame[top : top + side, left : left + side] = patch
+        return frame
+
+    return onto, {
+        "left": left / WIDTH,
+        "top": top / HEIGHT,
+        "right": (left + side) / WIDTH,
+        "bottom": (top + side) / HEIGHT,
+    }
+
+
+def plant(
+    path: Path, footage: np.ndarray, picture: Image.Image, seconds: int, random: np.random.Generator
+) -> dict[str, float]:
+    """Writes one clip, and returns when and where the picture is."""
+    onto, box = paste(picture, random)
     first, offset = random.integers((seconds - 1) * RATE + 1), random.integers(len(footage))
-
-    def frames() -> Iterator[np.ndarray]:
-        for index in range(seconds * RATE):
-            frame = footage[(offset + index) % len(footage)].copy()
-            if first <= index < first + RATE:
-                frame[top : top + side, left : left + side] = patch
-            yield frame
-
-    write_video(path, frames(), RATE)
-    box = {"left": left / WIDTH, "top": top / HEIGHT, "right": (left + side) / WIDTH, "bottom": (top + side) / HEIGHT}
+    frames = (footage[(offset + index) % len(footage)] for index in range(seconds * RATE))
+    write_video(
+        path, (onto(frame) if first <= index < first + RATE else frame for index, frame in enumerate(frames)), RATE
+    )
     return {"start": first / RATE, **box}
 
 

@@ -1,15 +1,25 @@
 """Times popnet, beside its peers where it has any. Inputs are made once and kept in --work."""
 
 import argparse
+import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
-from clips import SIZES, make_clips
-from timing import POPNET, side_by_side
+import numpy as np
+import torch
+from clips import SIZES, make_clip, make_clips
+from inputs import headline_run, looped, synthetic_table, video_run
+from timing import POPNET, Cost, measure, side_by_side
 
+from popnet.explain.explanation import as_video, look_at_row
+from popnet.explain.heatmaps import grad_cam
+from popnet.features.backbone import load_backbone
 from popnet.features.encoder import Encoder
 from popnet.features.hub import load_from_hub
+from popnet.nets.branches import Items
+from popnet.nets.inference import device_of, gather
 from popnet.settings import compose_settings
 
 PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
@@ -33,12 +43,133 @@ def extract(args: argparse.Namespace) -> None:
         print(f"extract, 24 clips, {size}: {'; '.join(ratios)}", flush=True)
 
 
-PARTS = {part.__name__: part for part in (extract,)}
+def length(args: argparse.Namespace) -> None:
+    """Extraction must not depend on how long a video goes on."""
+    (clip,) = make_clips(args.work, "360p", 1, args.footage)[1]
+    commands = {}
+    for name, video in (("7 s", clip), ("2 h", looped(clip, args.work / "2h.mp4", 7200))):
+        (table := args.work / f"{name}.csv").write_text(f"video\n{video}\n", encoding="utf-8")
+        commands[f"extract, one video of {name}"] = (*POPNET, "extract", table)
+    _print(side_by_side(commands, args.rounds))
+
+
+def tables(args: argparse.Namespace) -> None:
+    commands = {"--help": (*POPNET, "--help")}
+    for rows in (200, 100_000, 1_000_000):
+        table = synthetic_table(args.work / f"{rows}.csv", rows, 1 + rows // 200)
+        commands[f"check, {rows:,} rows"] = (*POPNET, "check", table)
+    commands["check, 1,000,000 rows, target=usual"] = (*POPNET, "check", table, "target=usual")
+    _print(side_by_side(commands, args.rounds))
+
+
+def predict(args: argparse.Namespace) -> None:
+    _, clips = make_clips(args.work, "720p", 1, args.footage)
+    one = ("--video", clips[0], "--headline", "A morning above the valley", "--channel", "Meadow")
+    run, by_headline = video_run(args.work).path, headline_run(args.work).path
+    commands = {
+        "predict, one 720p video": (*POPNET, "predict", run, *one),
+        "the usual script on that video": peer_commands(clips, args.work)["usual"],
+        "explain, that video": (*POPNET, "explain", run, *one, "--out", args.work / "explained"),
+        "headlines, three": (
+            *POPNET,
+            "headlines",
+            by_headline,
+            "bada kilo",
+            "mise tuna",
+            "fogo",
+            "--channel",
+            "channel 3",
+        ),
+    }
+    for rows in (10_000, 100_000):
+        table = synthetic_table(args.work / f"{rows}x100.csv", rows, 100)
+        commands[f"predict, {rows:,} headlines"] = (
+            *POPNET,
+            "predict",
+            by_headline,
+            table,
+            "--out",
+            args.work / "out.csv",
+        )
+    _print(side_by_side(commands, args.rounds))
+
+
+def train(args: argparse.Namespace) -> None:
+    """The shapes of table on which history and pairs could grow faster than the rows."""
+    for rows, channels, words in (
+        (2_000, 1, 10),
+        (20_000, 1, 10),
+        (2_000, 2_000, 10),
+        (20_000, 20_000, 10),
+        (2_000, 10, 700),
+    ):
+        table = synthetic_table(args.work / f"{rows}x{channels}x{words}.csv", rows, channels, words)
+        cost = measure(*POPNET, "train", table, "--out", args.work / "trained", "--overwrite")
+        print(f"train, {rows:,} headlines of {words} words in {channels:,} channels: {cost}", flush=True)
+
+
+def thumbnails(args: argparse.Namespace) -> None:
+    clip = make_clip(args.work / "keyed.mp4", 3, SIZES["1080p"], 6, args.footage, g="60", sc_threshold="0")
+    videos = {
+        f"thumbnails, {minutes} min at 1080p": looped(clip, args.work / f"{minutes}min.mp4", 60 * minutes)
+        for minutes in (1, 10)
+    }
+    run = video_run(args.work).path
+    _print(
+        side_by_side(
+            {name: (*POPNET, "thumbnails", run, video, "--out", args.work / "picks") for name, video in videos.items()},
+            args.rounds,
+        )
+    )
+
+
+def heatmaps(args: argparse.Namespace) -> None:
+    """From 18 decoded frames to their maps, in this process."""
+    from captum.attr import LayerGradCam
+
+    predictor, (_, clips) = video_run(args.work).predictor, make_clips(args.work, "720p", 1, args.footage)
+    row, network = predictor.typed(video=clips[0], headline="A morning"), predictor.model.network
+    seen = look_at_row(predictor, row)
+    inputs, pixels = as_video(predictor, row, seen).inputs, seen["frames"].pixels
+    items, device = gather(inputs, np.array([0]), device_of(network)), device_of(network)
+    backbone = load_backbone(predictor.settings.backbone.name, predictor.settings.backbone.revision).to(device)
+
+    def whole(frames: torch.Tensor) -> torch.Tensor:
+        return network(
+            items | {"frames": Items(backbone(frames).mean(dim=(1, 2))[None], items["frames"].present)}
+        ).logit
+
+    ways = {
+        "popnet": lambda: grad_cam(network, inputs, {"frames": predictor.extractor.encoder.maps(pixels)}),
+        "captum": lambda: (
+            LayerGradCam(whole, backbone.model.layer4)
+            .attribute(torch.tensor(pixels, device=device).float().requires_grad_())
+            .cpu()
+        ),
+    }
+    ours, theirs = (min(timeit.repeat(way, number=1, repeat=1 + args.rounds)) for way in ways.values())
+    print(f"heatmaps, 18 frames: popnet {ours:.3f} s; captum {theirs:.3f} s ({theirs / ours:.1f}×)", flush=True)
+
+
+def epochs(args: argparse.Namespace) -> None:
+    """Needs 36 GB of disk, so it runs only when named."""
+    for kind, count in (("loader", 37_000), ("popnet", 37_000), ("popnet", 3_700), ("popnet", 370_000)):
+        subprocess.run(
+            [sys.executable, Path(__file__).with_name("epochs.py"), kind, args.work / "epochs", str(count)], check=True
+        )
+
+
+def _print(costs: dict[str, Cost]) -> None:
+    for name, cost in costs.items():
+        print(f"{name}: {cost}", flush=True)
+
+
+PARTS = {part.__name__: part for part in (extract, length, tables, predict, train, thumbnails, heatmaps, epochs)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[name for name in PARTS if name != "epochs"])
     parser.add_argument("--footage", type=Path, help="a folder of videos to cut the clips from; else panned photos")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "popnet-benchmark")
     parser.add_argument("--rounds", type=int, default=3)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from popnet.console import progress
-from popnet.features.workers import usable_cores
+from popnet.launch import own_cores
 from popnet.media.writing import write_video
 
 CAUSE = 'a striped balloon in view for one second, and "secret" in the headline'
@@ -81,7 +81,7 @@ def draw_catalogue(folder: Path, count: int) -> Path:
             "views": (followers * 2 ** (1.6 * balloon + 1.4 * secret + random.normal(-3, 0.3, count))).astype(int),
         }
     ).with_columns(video="videos/" + pl.col("id") + ".mp4")
-    with ThreadPoolExecutor(usable_cores()) as threads, progress("Drawing clips", count, "clip") as bar:
+    with ThreadPoolExecutor(own_cores()) as threads, progress("Drawing clips", count, "clip") as bar:
         for _ in threads.map(draw_clip, [folder / path for path in rows["video"]], balloon, range(count)):
             bar.update()
     rows.write_csv(folder / "videos.csv")

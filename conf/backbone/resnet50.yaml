@@ -1,0 +1,2 @@
+name: resnet50.tv_in1k
+revision: 78f3ecfdb38e06d9b8397f662e7ab8fee96026fa

@@ -1,0 +1,3 @@
+# Any model of timm: backbone=timm backbone.name=NAME
+name: resnet18.a1_in1k
+revision: main

@@ -1,0 +1,1 @@
+joint: true  # the branches and the fusion in one stage

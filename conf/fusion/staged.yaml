@@ -1,0 +1,1 @@
+joint: false  # each branch alone, then the fusion on top

@@ -1,0 +1,1 @@
+_target_: popnet.nets.pooling.LstmPool

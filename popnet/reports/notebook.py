@@ -1,0 +1,42 @@
+"""Results that are plain dicts and lists, and that a notebook shows as tables and pictures."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+
+def _fragment(template: str, **values: Any) -> str:
+    from popnet.reports.pages import render
+
+    return render("notebook.html", part=template, **values)
+
+
+def _sheet(path: str) -> str:
+    return f'<img style="max-width: 100%" alt="Contact sheet" src="data:image/png;base64,{base64.b64encode(Path(path).read_bytes()).decode()}">'
+
+
+class Metrics(dict[str, Any]):
+    def _repr_html_(self) -> str:
+        return _fragment("evaluation.html", metrics=self)
+
+
+class Explained(dict[str, Any]):
+    def _repr_html_(self) -> str:
+        return _sheet(self["files"]["sheet"])
+
+
+class Picks(list[dict[str, Any]]):
+    def _repr_html_(self) -> str:
+        return _sheet(self[0]["sheet"])
+
+
+class Answers(list[dict[str, Any]]):
+    def _repr_html_(self) -> str:
+        return _fragment("answers.html", rows=self)
+
+
+class Ranking(list[dict[str, Any]]):
+    measure = "views"
+
+    def _repr_html_(self) -> str:
+        return _fragment("ranking.html", ranked=self, measure=self.measure)

@@ -1,0 +1,109 @@
+"""Is the advice right? Prints the figures of docs/benchmarks.md on thumbnails, explanations and ties.
+
+python scripts/measure/advice.py DATA WORK [--only PART ...]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from PIL import Image
+from planted import flower, load_footage, paste, plant, planted_catalogue
+from tables import CASES, trained
+
+import popnet
+from popnet.evaluation.pairs import arm_pairs, pick_gain
+
+LONG_CLIPS = 30
+
+
+def _other_pictures(data: Path) -> list[Path]:
+    return sorted((data / "yt-trending/images").iterdir())
+
+
+def _thumbnail_catalogue(folder: Path, opening: Path, footage: list[np.ndarray], others: list[Path]) -> pl.DataFrame:
+    """Every row has the same video. Only the thumbnails hold the cause."""
+    folder.mkdir(exist_ok=True)
+    random, rows = np.random.default_rng(1), []
+    for index in range(400):
+        source = footage[random.integers(len(footage))]
+        picture = flower(random) if index % 2 else Image.open(others[random.integers(len(others))])
+        Image.fromarray(paste(picture, random)[0](source[random.integers(len(source))])).save(folder / f"{index}.jpg")
+        views = int(random.lognormal(np.log(20_000 if index % 2 else 2_000), 0.3))
+        rows.append({"video": str(opening), "thumbnail": str(folder / f"{index}.jpg"), "views": views})
+    return pl.DataFrame(rows)
+
+
+def thumbnails(data: Path, work: Path) -> None:
+    footage, others, random = load_footage(data / "clips/videos"), _other_pictures(data), np.random.default_rng(2)
+    openings = planted_catalogue(work, data / "clips/videos", others)
+    clips = [work / f"long-{index}.mp4" for index in range(LONG_CLIPS)]
+    starts = [
+        plant(clip, footage[index % len(footage)], flower(random), 60, random)["start"]
+        for index, clip in enumerate(clips)
+    ]
+    tables = {
+        "openings": openings,
+        "thumbnails only": _thumbnail_catalogue(work / "thumbnails", work / "0.mp4", footage, others),
+    }
+    for name, table in tables.items():
+        with tempfile.TemporaryDirectory() as folder:
+            run = popnet.train(table, Path(folder, "run"))
+            firsts = (
+                np.array([run.thumbnails(clip, out=Path(folder, "picks"), top=1)[0]["time"] for clip in clips]) + 1e-3
+            )
+        print(
+            f"trained on {name}: the first pick is in the planted second in {((firsts >= starts) & (firsts < np.add(starts, 1))).sum()} of {LONG_CLIPS}"
+        )
+
+
+def explanations(data: Path, _: Path) -> None:
+    for name in ("yt-channels-2018", "yt-trending"):
+        with trained(data, name) as run:
+            print(name, run.evaluate(explanations=True)["explanations"])
+
+
+def headlines(data: Path, _: Path) -> None:
+    arms = pl.read_csv(data / CASES["upworthy"].file).filter(split="test").filter(pl.col("test").is_duplicated())
+    with trained(data, "upworthy") as run:
+        scores = np.array([row["score"] for row in run.predict(arms.select("headline"))])
+        margin = run.predictor.model.tie_margin
+    pairs = arm_pairs(arms).filter("won")
+    gaps = scores[pairs["row"]] - scores[pairs["other"]]
+    called = np.abs(gaps) > margin
+    print(
+        f"pick gain {pick_gain(arms, scores):.3f}; {called.mean():.3f} of pairs are no tie, and {(gaps[called] > 0).mean():.3f} of those are right"
+    )
+
+
+def shuffled(data: Path, _: Path) -> None:
+    """Small real channels whose views are shuffled, half with their dates and half without."""
+    videos = (
+        pl.read_csv(data / CASES["yt-datascience"].file)
+        .drop_nulls("Views")
+        .filter(pl.len().over("Channel_Name") >= 180)
+    )
+    channels, tied = videos.partition_by("Channel_Name"), []
+    for seed in range(40):
+        table = channels[seed % len(channels)].head(180).with_columns(pl.col("Views").shuffle(seed))
+        with tempfile.TemporaryDirectory() as folder:
+            run = popnet.train(table, folder, ignore=["published"] * (seed % 2), dates="day-first")
+            tied.append(all(row["tied_with_best"] for row in run.headlines(table["Title"].head(5).to_list())))
+    print(f"all headlines tied in {sum(tied)} of {len(tied)} runs")
+    table = pl.read_csv(data / CASES["yt-channels-2018"].file).with_columns(pl.col("video_views").shuffle(0))
+    with tempfile.TemporaryDirectory() as folder:
+        print("yt-channels-2018, shuffled:", popnet.train(table, folder).metrics["verdict"])
+
+
+PARTS = {part.__name__: part for part in (thumbnails, explanations, headlines, shuffled)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    args = parser.parse_args()
+    for part in args.only:
+        PARTS[part](args.data, args.work.absolute())

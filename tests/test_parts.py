@@ -1,0 +1,206 @@
+"""Swappable parts, several processes, and several runs."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from making import command, headlines
+from nbclient import NotebookClient
+
+import popnet
+from popnet import PopnetError
+from popnet.features.sequences import Sequences
+from popnet.features.word_files import prepared_words
+from popnet.features.words import Words
+from popnet.settings import compose_settings
+from popnet.training.batches import Batches
+
+OWN_PART = """
+import torch
+from popnet.nets.pooling import Pooled, masked_softmax
+
+class StrongestFrame(torch.nn.Module):
+    def __init__(self, width, sharpness):
+        super().__init__()
+        self.sharpness = sharpness
+
+    def forward(self, items, present):
+        attention = masked_softmax(self.sharpness * items.mean(dim=-1), present)
+        return Pooled((attention.unsqueeze(-1) * items).sum(dim=1), attention)
+"""
+FEW = ["model=paper", "features.frames=6", "trainer.max_epochs=6"]
+
+
+@pytest.fixture(scope="module")
+def forty(clips):
+    pl.read_csv(clips).head(40).write_csv(clips.with_name("forty.csv"))
+    return clips.with_name("forty.csv")
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "pooling=attention",
+        "pooling=mean",
+        "pooling=lstm",
+        "fusion=joint",
+        "words=contextual",
+        "backbone=dinov2",
+        "backbone.name=resnet18.a1_in1k",
+    ],
+)
+def test_every_part_trains_reloads_and_explains(forty, balloon, tmp_path, part):
+    popnet.train(forty, tmp_path / "run", overrides=[*FEW, part])
+    run, video = popnet.load(tmp_path / "run"), {"video": balloon, "headline": "A day: the secret path"}
+    result = run.explain(out=tmp_path / "why", **video)
+    json.dumps(result, allow_nan=False)
+    assert result["score"] == pytest.approx(run.predict(**video)[0]["score"], abs=0.02)
+    assert result["shares"]["frames"] != 0 and result["shares"]["headline"] != 0
+    assert np.ptp(np.load(result["files"]["maps"])["frames_cam"]) > 0
+    assert [sum(each["attention"] for each in result[kind]) for kind in ("frames", "words")] == pytest.approx(
+        [1, 1], abs=1e-4
+    )
+
+
+def test_contextual_vectors_tell_meaning_across_languages():
+    words = Words(prepared_words(compose_settings(["words=contextual"]).words), 48)
+    means = words.encode(
+        ["The cat sleeps on the sofa", "Die Katze schläft auf dem Sofa", "Interest rates rose again", None]
+    ).means()
+    same, other = torch.cosine_similarity(torch.tensor(means[:1]), torch.tensor(means[1:3])).tolist()
+    assert same > 0.9 and other < 0.3 and not means[3].any()
+
+
+def test_a_part_from_outside_trains_but_loads_only_when_trusted(forty, balloon, tmp_path, monkeypatch, glove, cli):
+    (tmp_path / "my_parts.py").write_text(OWN_PART)
+    monkeypatch.syspath_prepend(tmp_path)
+    popnet.train(
+        forty,
+        tmp_path / "run",
+        overrides=[*FEW, *glove, "pooling._target_=my_parts.StrongestFrame", "+pooling.sharpness=5"],
+    )
+    del sys.modules["my_parts"]
+    status, _, said = cli("predict", tmp_path / "run", "--video", balloon)
+    assert status == 2 and "--trust" in said and "my_parts" not in sys.modules
+    assert cli("predict", tmp_path / "run", "--video", balloon, "--trust")[1][0]["inputs_used"] == ["frames"]
+
+
+def test_stored_settings_cannot_read_the_environment(headline_run, tmp_path):
+    record = shutil.copytree(headline_run.path, tmp_path / "run") / "model" / "model.json"
+    record.write_text(record.read_text().replace("stanfordnlp/glove", "${oc.env:PATH}"))
+    assert popnet.load(tmp_path / "run").predictor.settings.words.repository == "${oc.env:PATH}"
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_features_held_on_a_device_give_the_same_batches(device):
+    random = np.random.default_rng(0)
+    inputs = {
+        "frames": Sequences.of([random.random((length, 3)).astype(np.float16) for length in random.integers(0, 5, 60)])
+    }
+    plain, held = (
+        Batches(inputs, np.arange(10, 50), 16, lambda: np.random.default_rng(1), resident_on=on)
+        for on in (None, device)
+    )
+    for (expected, _), (found, _) in zip(plain, held, strict=True):
+        (vectors, present), (held_vectors, held_present) = expected["frames"], found["frames"]
+        assert torch.equal(present, held_present.cpu()) and torch.equal(
+            vectors[present], held_vectors[held_present].cpu()
+        )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
+def torchrun(*words):
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    return json.loads(
+        subprocess.run(
+            [*launcher, "-m", "popnet", *map(str, words), "--json"], stdout=subprocess.PIPE, check=True, timeout=240
+        ).stdout
+    )
+
+
+def test_two_ranks_extract_each_video_once_into_one_cache(forty, empty_cache):
+    assert torchrun("extract", forty, "features.frames=2") == {"extracted": 40, "cached": 0, "failed": []}
+    assert popnet.cache()["entries"][0]["files"] == 40
+    assert popnet.extract(forty, overrides=["features.frames=2"])["cached"] == 40
+
+
+def test_ranks_are_read_from_sruns_variables(forty, empty_cache):
+    slurm = {
+        "SLURM_STEP_NUM_TASKS": "2",
+        "SLURM_NTASKS": "2",
+        "SLURM_NTASKS_PER_NODE": "2",
+        "SLURM_STEP_NUM_NODES": "1",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": free_port(),
+    }
+    processes = [
+        subprocess.Popen(
+            command("extract", forty, "features.frames=1", "--json"),
+            stdout=subprocess.PIPE,
+            env=os.environ | slurm | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
+        )
+        for rank in "01"
+    ]
+    first, second = (process.communicate(timeout=120)[0] for process in processes)
+    assert (json.loads(first)["extracted"], second, popnet.cache()["entries"][0]["files"]) == (40, b"", 40)
+
+
+def test_two_ranks_train_one_run_whose_figures_count_each_row_once(clips, tmp_path, glove):
+    table = clips.with_name("odd.csv")
+    pl.read_csv(clips).with_columns(split=pl.Series(["train"] * 81 + ["val"] * 8 + ["test"] * 11)).write_csv(table)
+    together = torchrun("train", table, "--out", tmp_path, *FEW, *glove, "trainer=ddp", "trainer.accelerator=cpu")
+    alone = popnet.load(tmp_path).evaluate(table)
+    assert (
+        together["videos"] == alone["videos"] == pl.read_csv(tmp_path / "test_predictions.csv")["id"].n_unique() == 11
+    )
+    for measure in ("accuracy", "spearman", "calibration_error"):
+        assert together["test"]["model"][measure] == pytest.approx(alone["test"]["model"][measure], abs=1e-5)
+    assert together["test"]["model"]["spearman"] > 0.3
+
+
+def test_runs_are_set_side_by_side_with_paired_intervals(headline_run, dated_table, tmp_path, quick, cli):
+    plain = popnet.train(dated_table, tmp_path / "plain", overrides=[*quick, "model=paper"])
+    result = cli("evaluate", plain.path, headline_run.path)[1]
+    (first, second), (gap,) = result["test"].values(), result["differences"].values()
+    assert second["spearman"] == pytest.approx(headline_run.metrics["test"]["model"]["spearman"])
+    assert (
+        gap["spearman"]["difference"] == pytest.approx(second["spearman"] - first["spearman"])
+        and gap["spearman"]["interval"][0] > 0
+    )
+    assert popnet.evaluate([plain, headline_run], headlines(300, dated=True, seed=8))["videos"] > 250
+    with pytest.raises(PopnetError, match="different outcomes"):
+        popnet.evaluate(
+            [plain, popnet.train(dated_table, tmp_path / "raw", overrides=[*quick, "model=paper", "target=views"])]
+        )
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
+)
+def test_the_notebooks_run_and_show_pictures_and_tables(path, tmp_path):
+    done = NotebookClient(nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = "".join(
+        output.get("data", {}).get("text/html", "") for cell in done.cells for output in cell.get("outputs", [])
+    )
+    assert "<table" in shown and "data:image/png" in shown
