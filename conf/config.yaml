@@ -8,6 +8,7 @@ defaults:
   - target: per_follower
   - split: auto
   - trainer: auto
+  - classic: null
   - experiment: null
 
 seed: 0

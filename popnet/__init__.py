@@ -7,12 +7,29 @@ from typing import TYPE_CHECKING, Any
 from popnet.errors import PopnetError
 
 if TYPE_CHECKING:
+    from popnet.api.comparing import compare
     from popnet.api.demo import demo, demo_catalogue
+    from popnet.api.forecasting import forecast
     from popnet.api.run import Run, evaluate, load
     from popnet.api.tables import cache, check, extract
     from popnet.api.training import train
+    from popnet.api.views import views
 
-__all__ = ["PopnetError", "Run", "cache", "check", "demo", "demo_catalogue", "evaluate", "extract", "load", "train"]
+__all__ = [
+    "PopnetError",
+    "Run",
+    "cache",
+    "check",
+    "compare",
+    "demo",
+    "demo_catalogue",
+    "evaluate",
+    "extract",
+    "forecast",
+    "load",
+    "train",
+    "views",
+]
 
 # Both libraries report usage unless told otherwise before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -21,15 +38,18 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _MODULES = {
-    "demo": "demo",
-    "demo_catalogue": "demo",
     "Run": "run",
-    "load": "run",
-    "evaluate": "run",
     "cache": "tables",
     "check": "tables",
+    "compare": "comparing",
+    "demo": "demo",
+    "demo_catalogue": "demo",
+    "evaluate": "run",
     "extract": "tables",
+    "forecast": "forecasting",
+    "load": "run",
     "train": "training",
+    "views": "views",
 }
 
 

@@ -74,7 +74,7 @@ def _group() -> Any:
         torch.cuda.set_device(local_rank() % torch.cuda.device_count())
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
     distributed.init_process_group(backend, rank=rank(), world_size=ranks())
-    atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
+    atexit.register(lambda: distributed.destroy_process_group() if distributed.is_initialized() else None)
     return distributed.new_group(backend="gloo", timeout=timedelta(days=30))
 
 

@@ -139,6 +139,22 @@ class TrainerSettings:
 
 
 @dataclass(kw_only=True)
+class ClassicSettings:
+    folds: int
+    smote: bool
+    feature_sets: dict[str, list[str]]  # name: its blocks
+    stack: bool
+    models: dict[str, Any]  # name: an `estimator` of scikit-learn, and optionally a `grid` of its parameters
+
+    def __post_init__(self) -> None:
+        _require(self.folds >= 2, "classic.folds must be at least 2")
+        blocks = "ngrams", "engineered", "title_vectors", "description_vectors", "deep", "channel", "cues", "columns"
+        for name, names in self.feature_sets.items():
+            for block in names:
+                _one_of(f"classic.feature_sets.{name}", block, *blocks)
+
+
+@dataclass(kw_only=True)
 class Settings:
     seed: int
     min_age_days: float
@@ -151,6 +167,7 @@ class Settings:
     target: TargetSettings
     split: SplitSettings
     trainer: TrainerSettings
+    classic: ClassicSettings | None = None
 
     def __post_init__(self) -> None:
         _require(self.seed >= 0, "seed must not be negative")

@@ -47,7 +47,7 @@ def test_odd_numbers():
     ("cells", "counts"), [(["1,234.5", "1.234,5"], True), (["1,234"], False), (["1.234", "5.0"], True)]
 )
 def test_ambiguous_numbers_are_refused(cells, counts):
-    with pytest.raises(PopnetError, match="t.csv: views"):
+    with pytest.raises(PopnetError, match=r"t\.csv: views"):
         numbers(cells, counts)
 
 
@@ -109,5 +109,5 @@ def test_round_followers_are_thousands_where_the_views_show_the_mark():
         (407137, 12000),
         (845, 12000),
     ]
-    with pytest.raises(PopnetError, match="12.000"):
+    with pytest.raises(PopnetError, match=r"12\.000"):
         read_table(frame.drop("views"), TableOptions())

@@ -169,7 +169,10 @@ def test_frames_past_the_pixel_limit_are_refused(tmp_path, monkeypatch):
 
 def test_leaving_a_decode_early_does_not_hang_beside_torchvision(tmp_path):
     path = encode(tmp_path / "a.mp4", numbered(30))
-    script = f"import torchvision; from popnet.features.jobs import read_pixels; print(len(read_pixels({str(path)!r}, [0, 0.04, 0.07])))"
+    script = (
+        "import torchvision; from popnet.features.jobs import read_pixels; "
+        f"print(len(read_pixels({str(path)!r}, [0, 0.04, 0.07])))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=90).stdout.strip() == "3"
     )

@@ -85,7 +85,10 @@ def test_a_moved_run_predicts_the_same_without_its_vectors_or_lightning(tmp_path
     expected = run.predict(headline="the secret")
     vectors.unlink()
     (tmp_path / "a").rename(tmp_path / "été (1)")
-    script = "import json, popnet, sys; print(json.dumps([popnet.load('été (1)').predict(headline='the secret'), 'pytorch_lightning' in sys.modules]))"
+    script = (
+        "import json, popnet, sys; print(json.dumps([popnet.load('été (1)').predict(headline='the secret'), "
+        "'pytorch_lightning' in sys.modules]))"
+    )
     printed = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, timeout=120, check=True
     ).stdout

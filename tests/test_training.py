@@ -123,7 +123,7 @@ def test_a_folder_in_use_or_with_other_peoples_files_is_refused(tmp_path, paper)
     with FileLock(tmp_path / ".lock"), pytest.raises(PopnetError, match="Another process"):
         popnet.train(headlines(100), tmp_path, overrides=paper)
     (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(PopnetError, match="report.html would be replaced"):
+    with pytest.raises(PopnetError, match=r"report\.html would be replaced"):
         popnet.train(headlines(100), tmp_path, overrides=paper)
 
 

@@ -32,7 +32,7 @@ def test_fasttexts_header_is_no_word():
 
 @pytest.mark.parametrize("lines", [["<html>\n"], ["a 1 2\n", "b 1\n"], []])
 def test_a_file_that_is_not_vectors_is_refused(lines):
-    with pytest.raises(PopnetError, match="^f"):
+    with pytest.raises(PopnetError, match=r"^f"):
         parse_vectors(lines, "f")
 
 

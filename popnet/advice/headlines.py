@@ -16,7 +16,7 @@ from popnet.predictor.predictor import Predictor
 
 
 def candidate_rows(predictor: Predictor, headlines: Sequence[str], **video: object) -> pl.DataFrame:
-    if predictor.words is None:
+    if not predictor.model.reads_headlines:
         raise PopnetError("This run saw no headlines, so it cannot rank them. Train on a table with a headline column.")
     if isinstance(headlines, str) or not headlines or not all(headline.strip() for headline in headlines):
         raise PopnetError('Give the headlines to rank, none of them empty, as in "A" "B".')

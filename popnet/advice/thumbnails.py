@@ -38,6 +38,9 @@ class Pick:
     pixels: Pixels
     evidence: Evidence
 
+    def place(self) -> str:
+        return Path(self.source).name[:22] if self.time is None else f"{int(self.time // 60)}:{self.time % 60:04.1f}"
+
 
 class Picker:
     """Scores one picture at a time with one branch: the thumbnail's, or else the opening's."""
@@ -184,7 +187,7 @@ def choose_thumbnails(
 def _write_pick(pick: Pick, path: Path, aspect: str | None) -> tuple[dict[str, Any], list[Pixels]]:
     """The pick's JSON, and small copies of its picture and heatmap."""
     heat, heatmap = pick.evidence.heat()[0], path.with_stem(f"{path.stem}_heatmap")
-    cut = crop_around(heat, *pick.pixels.shape[1::-1], ASPECTS[aspect]) if aspect else np.s_[:, :]
+    cut = crop_around(heat, pick.pixels.shape[1], pick.pixels.shape[0], ASPECTS[aspect]) if aspect else np.s_[:, :]
     pictures = {path: pick.pixels[cut], heatmap: overlay(pick.pixels, heat)[cut]}
     for file, pixels in pictures.items():
         Image.fromarray(pixels).save(file, quality=95, subsampling=0)
@@ -202,11 +205,7 @@ def _contact_sheet(picks: list[Pick], pictures: list[list[Pixels]], picker: Pick
     is_wide = pictures[0][0].shape[1] > pictures[0][0].shape[0]
     bands, columns = [sheet.text_band("Thumbnails, best first", 28, soft=False)], 3 if is_wide else 5
     bands += [sheet.text_band(note) for note in picker.notes[:5]]
-    captions = [
-        f"{rank}.  {Path(pick.source).name[:22] if pick.time is None else f'{int(pick.time // 60)}:{pick.time % 60:04.1f}'}"
-        f"  ·  {as_change(pick.score, measure)}"
-        for rank, pick in enumerate(picks, 1)
-    ]
+    captions = [f"{rank}.  {pick.place()}  ·  {as_change(pick.score, measure)}" for rank, pick in enumerate(picks, 1)]
     for first in range(0, len(picks), columns):
         plain, heated = zip(*pictures[first : first + columns], strict=True)
         bands += [sheet.picture_band(plain, captions[first : first + columns], columns)]

@@ -73,7 +73,8 @@ def draw_catalogue(folder: Path, count: int) -> Path:
         {
             "id": [f"synthetic-{index:03}" for index in range(count)],
             "headline": [
-                f"{random.choice(_OPENERS)} {random.choice(_PLACES)}: {'the secret' if has else random.choice(['the usual', 'our'])} path"
+                f"{random.choice(_OPENERS)} {random.choice(_PLACES)}: "
+                f"{'the secret' if has else random.choice(['the usual', 'our'])} path"
                 for has in secret
             ],
             "channel": channels,

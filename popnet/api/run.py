@@ -118,16 +118,12 @@ class Run:
         from popnet.predictor.answers import answers
 
         if out is not None:
-            check_table_path(Path(out))
-            if any(
-                isinstance(source, str | Path) and Path(source).resolve() == Path(out).resolve()
-                for source in _each(table)
-            ):
-                raise PopnetError(f"--out {out} is the table itself. Name another file.")
+            check_table_path(Path(out), _each(table))
         answered = answers(self.predictor, self.predictor.prepare(self._rows(table, keywords), age_days))
         if out is not None and (guarded := write_table(answered, Path(out))):
             note(
-                f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; .parquet and .jsonl need none."
+                f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; "
+                ".parquet and .jsonl need none."
             )
         return notebook.Answers(answered.to_dicts())
 
@@ -140,7 +136,7 @@ class Run:
         words: str = "deletion",
         **keywords: Any,
     ) -> Any:
-        """Writes a page, heatmaps and more into `out`. For a table, each row gets a folder, and the result is a list."""
+        """Writes a page, heatmaps and more into `out`. A table gives a list, and a folder for each row."""
         from popnet.api.explaining import explain_row, explain_rows
 
         explain = explain_row if table is None else explain_rows

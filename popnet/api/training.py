@@ -1,7 +1,7 @@
 """train: extract what is missing, fit, evaluate, report."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -20,7 +20,7 @@ from popnet.catalog.catalogue import Catalogue, Selection, build_catalogue
 from popnet.catalog.table import Table, has
 from popnet.console import note
 from popnet.errors import PopnetError
-from popnet.features.extraction import Extractor
+from popnet.features.extraction import MEDIA_COLUMNS, Extractor
 from popnet.features.videos import INPUT_COLUMNS, Videos, attach_inputs
 from popnet.features.word_files import prepared_words
 from popnet.features.words import Words
@@ -57,11 +57,14 @@ def train_with(
 
     device = choose_device(settings.trainer)
     names = [name for name, column in INPUT_COLUMNS.items() if has(catalogue.frame.filter(split="train"), column)]
+    if settings.classic:
+        _require_storable(settings, names)
+        names = []
     words_folder = prepared_words(settings.words) if "headline" in names else None
     leads = launch.rank() == 0
     with folder.locked() if leads else nullcontext():
         extractor = Extractor(settings)
-        catalogue = _trainable(read, build_catalogue(read, settings, partial(_extract, extractor)))
+        catalogue = _trainable(read, build_catalogue(read, settings, partial(extract_usable, extractor, names)))
         _describe(read, catalogue, names, device)
         identity = fingerprint(catalogue.mature, settings, words_folder.name if words_folder else None)
         if leads and folder.begin(identity):
@@ -101,7 +104,23 @@ def _trainable(table: Table, catalogue: Catalogue) -> Catalogue:
     return catalogue
 
 
-def _extract(extractor: Extractor, rows: Selection) -> None:
+def _require_storable(settings: Settings, names: list[str]) -> None:
+    classic = settings.classic
+    if (
+        settings.model.baseline
+        or not classic
+        or not classic.stack
+        or list(classic.feature_sets.values()) != [["ngrams"]]
+    ):
+        raise PopnetError("Of the classic presets only experiment=ngrams can be saved as a run. Use popnet compare.")
+    if "headline" not in names:
+        raise PopnetError("experiment=ngrams needs a headline column.")
+
+
+def extract_usable(extractor: Extractor, inputs: Collection[str], rows: Selection) -> None:
+    """Extracts the media of these inputs and forgets any other. Rows whose files fail are skipped."""
+    unused = [column for name, column in MEDIA_COLUMNS.items() if name not in inputs]
+    rows.frame = rows.frame.with_columns(pl.lit(None, pl.String).alias(column) for column in unused)
     result = extractor.extract(rows.frame)
     with_media = rows.frame.select(pl.coalesce("video", "thumbnail").count()).item()
     if len(result.failed) > MOST_FAILURES * with_media:
@@ -122,7 +141,7 @@ def _describe(table: Table, catalogue: Catalogue, names: list[str], device: tupl
     lines = [f"{gap:,} videos were not mature when the test period began, and serve as history only."] if gap else []
     for line in (*lines, *skip_summary(catalogue.skipped), *catalogue.notes):
         note(line)
-    note(f"Inputs: {', '.join(names)}. Training on {device[0]} ({device[1]}).")
+    note(f"Inputs: {', '.join(names) or 'n-gram counts'}. Training on {device[0]} ({device[1]}).")
 
 
 def _report(stored: "Stored", videos: Videos, folder: Path, board: "SummaryWriter") -> None:

@@ -37,7 +37,10 @@ def obstacle(table: Table, catalogue: Catalogue) -> str | None:
         if column not in table.columns:
             return f"{table.name} has no {column} column. Name it with --column {column}=NAME."
     if table.frame.height and not any(has(table.frame, name) for name in INPUT_COLUMNS):
-        return f"{table.name} has no headline, video or thumbnail. Name one with --column headline=NAME, or add --media DIR."
+        return (
+            f"{table.name} has no headline, video or thumbnail. "
+            "Name one with --column headline=NAME, or add --media DIR."
+        )
     unread = table.frame.select("table", "row", problem=cell_problem(measure)).drop_nulls()
     if unread.height > max(1, MOST_FAILURES * table.frame.height):
         return "{}, row {}: {}. ".format(*unread.row(0)) + f"{unread.height:,} rows have such a cell."
@@ -50,7 +53,10 @@ def obstacle(table: Table, catalogue: Catalogue) -> str | None:
         )
     if training["label"].n_unique() == 1:
         side = "above" if training["label"][0] else "at or below"
-        return f"Every training video of {table.name} is {side} the cut. {catalogue.target.describe()} Choose another target."
+        return (
+            f"Every training video of {table.name} is {side} the cut. "
+            f"{catalogue.target.describe()} Choose another target."
+        )
     return None
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import polars as pl
@@ -21,7 +22,7 @@ TEXTS = (
 )  # fmt: skip
 NUMBERS = ("views", "followers", "impressions", "clicks", "outcome")
 DATES = ("published", "collected")
-SKIPPED = pl.Schema({"table": pl.String, "row": pl.Int64, "reason": pl.String})
+EXTRA_PREFIX = "feature:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +34,12 @@ class TableOptions:
     media: str | Path | None = None  # a folder whose files are matched to rows by id or title
     followers: float | None = None  # for rows that have none
     dates: str | None = None  # day-first or month-first
+    features: Sequence[str] = ()  # numeric columns for `compare`; * stands for any text
 
     def __post_init__(self) -> None:
-        if isinstance(self.ignore, str):
-            object.__setattr__(self, "ignore", [name.strip() for name in self.ignore.split(",")])
+        for option in ("ignore", "features"):
+            if isinstance(names := getattr(self, option), str):
+                object.__setattr__(self, option, [name.strip() for name in names.split(",")])
         if self.dates not in (None, "day-first", "month-first"):
             raise PopnetError(f"--dates is {self.dates}, but must be day-first or month-first.")
         if self.followers is not None and not 0 < self.followers < float("inf"):
@@ -72,7 +75,7 @@ def read_table(
         raise PopnetError("No table was given.")
     names = [*options.columns.values(), *(hints or {}).values()]
     parts = [_read_one(read_sheet(source, names), options, hints or {}) for source in several]
-    frame = pl.concat(part.frame for part in parts)
+    frame = _combine(parts)
     notes = [note for part in parts for note in part.notes]
     columns = {ours: theirs for part in reversed(parts) for ours, theirs in part.columns.items()}
     if options.media is not None:
@@ -84,6 +87,31 @@ def read_table(
     frame = frame.with_columns(id=pl.col("given_id").fill_null("row " + position if "id" in columns else position))
     skipped = pl.concat(part.skipped for part in parts)
     return Table(", ".join(part.name for part in parts), frame, columns, skipped, notes, options.ignore)
+
+
+def _combine(parts: list[Table]) -> pl.DataFrame:
+    """Tables of videos are stacked. A table of ids and counts alone, as `views` writes, is joined to them."""
+    counts = [part for part in parts if "id" in part.columns and not {*exports.INPUT_COLUMNS} & part.columns.keys()]
+    videos = [part for part in parts if all(part is not other for other in counts)]
+    frame = pl.concat((part.frame for part in videos or parts), how="diagonal")
+    for part in counts if videos else ():
+        figures = [name for name in (*NUMBERS, *DATES) if name in part.columns]
+        latest = part.frame.drop_nulls("given_id").unique("given_id", keep="last")
+        frame = frame.update(latest.select("given_id", *figures), on="given_id")
+    return frame
+
+
+def _extras(sheet: Sheet, patterns: Sequence[str], columns: Mapping[str, str]) -> dict[str, pl.Series]:
+    outcomes, extras = {columns.get(name) for name in ("views", "clicks", "outcome", "id", "split")}, {}
+    for pattern in patterns:
+        names = [name for name in sheet.cells.columns if fnmatchcase(name, pattern) and name not in outcomes]
+        if not names:
+            raise PopnetError(f"--features {pattern} matches no column of {sheet.name}, or only its outcome.")
+        for name in names:
+            extras[EXTRA_PREFIX + name] = numbers = parse_numbers(sheet.cells[name], sheet.name, counts=False)
+            if problem := _problems(name, sheet.cells[name], numbers).drop_nulls().first():
+                raise PopnetError(f"{sheet.name}: {problem!s}.")
+    return extras
 
 
 def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> Table:
@@ -115,7 +143,11 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> 
             typed[name] = absent.cast(pl.Datetime("us"))
     problems = {f"{name}_problem": _problems(name, cells(name), values) for name, values in typed.items()}
     frame = pl.DataFrame(
-        {name: cells(name) for name in TEXTS} | {"given_id": _ids(cells("id"), sheet)} | typed | problems
+        {name: cells(name) for name in TEXTS}
+        | {"given_id": _ids(cells("id"), sheet)}
+        | typed
+        | problems
+        | _extras(sheet, options.features, columns)
     ).with_columns(table=pl.lit(sheet.name), row=sheet.rows)
     frame = _clean_texts(frame, cells("post_type"), sheet.folder)
 
@@ -145,26 +177,30 @@ def _ids(cells: pl.Series, sheet: Sheet) -> pl.Series:
     return cells.set(cells.str.contains(r"^#(NAME\?|VALUE!|REF!|N/A)$").fill_null(False), None)
 
 
-def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path) -> pl.DataFrame:
-    def located(column: str) -> pl.Expr:
-        path = pl.col(column).str.replace_all("\\", "/", literal=True)
-        return pl.when(path.str.contains(r"^(/|[A-Za-z]:/)")).then(path).otherwise(f"{folder}{os.sep}" + path)
+def located(column: str, folder: Path) -> pl.Expr:
+    """Media paths are relative to their table, and may have been written on Windows."""
+    path = pl.col(column).str.replace_all("\\", "/", literal=True)
+    return pl.when(path.str.contains(r"^(/|[A-Za-z]:/)")).then(path).otherwise(f"{folder}{os.sep}" + path).alias(column)
 
+
+def split_names() -> pl.Expr:
+    spellings = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
+    return pl.col("split").str.to_lowercase().replace(spellings)
+
+
+def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path) -> pl.DataFrame:
     kind = pl.col("format").fill_null(
         post_type.set(~post_type.str.contains("(?i)video|reel|short").fill_null(False), None)
     )
-    split = pl.col("split").str.to_lowercase()
     return frame.with_columns(
         pl.col("headline", "description", "channel", "channel_name", "category")
         .str.replace_all(r"\r\n?", "\n")
         .str.normalize("NFC"),
-        video=located("video"),
-        thumbnail=located("thumbnail"),
+        video=located("video", folder),
+        thumbnail=located("thumbnail", folder),
         format=pl.when(kind.str.contains(exports.SHORT_FORMAT))
         .then(pl.lit("short"))
         .when(kind.is_not_null())
         .then(pl.lit("long")),
-        split=split.replace(
-            {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
-        ),
+        split=split_names(),
     )

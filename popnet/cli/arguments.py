@@ -59,12 +59,16 @@ def tables_and_overrides(words: list[str]) -> tuple[list[str], list[str]]:
     return [word for word in words if word not in overrides], overrides
 
 
-def table_options(args: argparse.Namespace) -> dict[str, Any]:
+def columns(args: argparse.Namespace) -> dict[str, str]:
     for pair in args.column:
         if "=" not in pair:
             raise PopnetError(f"--column {pair} needs both names, as in --column headline=Titel.")
+    return dict(pair.split("=", 1) for pair in args.column)
+
+
+def table_options(args: argparse.Namespace) -> dict[str, Any]:
     options = {
-        "columns": dict(pair.split("=", 1) for pair in args.column),
+        "columns": columns(args),
         "ignore": [name.strip() for names in args.ignore for name in names.split(",") if name.strip()],
         "media": args.media,
         "followers": args.followers,

@@ -168,6 +168,55 @@ def headlines(parser: ArgumentParser) -> Action:
     return run
 
 
+def compare(parser: ArgumentParser) -> Action:
+    """cross-validate the classic models"""
+    arguments.add_tables_and_settings(parser)
+    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--run", metavar="RUN", help="put this run beside them, on its own test rows and target")
+    parser.add_argument("--features", default=(), metavar="A,B*", help="numeric columns for experiment=visual")
+    parser.add_argument("--trust", action="store_true", help="let the run import a part from outside popnet")
+
+    def run(args: Namespace) -> Outcome:
+        rival = args.run and popnet.load(args.run, trust=args.trust)
+        result = _on_tables(popnet.compare, args, out=args.out, run=rival, features=args.features)
+        return result, show.leaderboard(result)
+
+    return run
+
+
+def forecast(parser: ArgumentParser) -> Action:
+    """views to come, from the first hours"""
+    parser.add_argument("table", metavar="TABLE", help="running totals: views_1, views_2, ..., or id, hour and views")
+    parser.add_argument("--seen", type=int, default=24, metavar="HOURS")
+    parser.add_argument("--until", type=int, default=168, metavar="HOURS")
+    parser.add_argument("--out", metavar="DIR", help="write forecasts.csv and forecasts.png here")
+    parser.add_argument("--cues", action="store_true", help="give Popularity-SVR the visual cues of the table's media")
+    parser.add_argument("--column", action="append", default=[], metavar="OURS=THEIRS", help="such as hour=t")
+
+    def run(args: Namespace) -> Outcome:
+        result = popnet.forecast(
+            args.table, seen=args.seen, until=args.until, out=args.out, cues=args.cues, columns=arguments.columns(args)
+        )
+        return result, show.forecast(result)
+
+    return run
+
+
+def views(parser: ArgumentParser) -> Action:
+    """count views in NGINX access logs"""
+    parser.add_argument("logs", nargs="+", metavar="LOG", help="plain or .gz, in any order")
+    parser.add_argument("--out", required=True, metavar="TABLE")
+    parser.add_argument(
+        "--pattern", metavar="REGEX", help="its first group is the video's id (default: a video file's name)"
+    )
+
+    def run(args: Namespace) -> Outcome:
+        result = popnet.views(args.logs, args.out, pattern=args.pattern)
+        return result, show.views(result)
+
+    return run
+
+
 def demo(parser: ArgumentParser) -> Action:
     """make a synthetic catalogue, train, explain one video"""
     parser.add_argument("words", nargs="*", metavar="DIR", help="default: popnet-demo; settings may follow")
@@ -194,5 +243,19 @@ def cache(parser: ArgumentParser) -> Action:
 
 COMMANDS = {
     command.__name__: command
-    for command in (demo, check, extract, train, evaluate, predict, explain, thumbnails, headlines, cache)
+    for command in (
+        demo,
+        check,
+        extract,
+        train,
+        evaluate,
+        predict,
+        explain,
+        thumbnails,
+        headlines,
+        compare,
+        forecast,
+        views,
+        cache,
+    )
 }

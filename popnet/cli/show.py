@@ -36,7 +36,10 @@ def _some(title: str, items: Sequence[str]) -> Iterator[str]:
 
 
 def check(result: Result) -> Iterator[str]:
-    yield f"{result['videos']:,} videos with {result['views']:,} views; {result['usable']:,} usable, {result['too_young']:,} too young."
+    yield (
+        f"{result['videos']:,} videos with {result['views']:,} views; "
+        f"{result['usable']:,} usable, {result['too_young']:,} too young."
+    )
     yield "Columns: " + ", ".join(f'{ours} = "{theirs}"' for ours, theirs in result["columns"].items())
     yield from result["skipped_summary"]
     yield from _some("missing files", [f"row {file['row']}: {file['path']}" for file in result["missing_media"]])
@@ -44,7 +47,10 @@ def check(result: Result) -> Iterator[str]:
     if result["duplicates"]:
         yield f"{result['duplicates']:,} duplicates of another row."
     if crossing := result["duplicates_across_splits"]:
-        yield f"{len(crossing):,} rows have a duplicate in another split, which flatters the test (first: row {crossing[0]})."
+        yield (
+            f"{len(crossing):,} rows have a duplicate in another split, "
+            f"which flatters the test (first: row {crossing[0]})."
+        )
     if result["usable"]:
         splits = (
             f"{split['videos']:,} {name} ({split['popular']:.0%} popular)" for name, split in result["splits"].items()
@@ -68,7 +74,10 @@ def cache(result: Result) -> Iterator[str]:
         recipe = ", ".join(
             f"{name} {value}" for name, value in entry["recipe"].items() if name not in ("revision", "version")
         )
-        yield f"  {entry['files']:,} files, {entry['bytes'] / 1e6:,.1f} MB, unused for {entry['unused_days']:.0f} days: {recipe}"
+        yield (
+            f"  {entry['files']:,} files, {entry['bytes'] / 1e6:,.1f} MB, "
+            f"unused for {entry['unused_days']:.0f} days: {recipe}"
+        )
 
 
 def _figure(measures: Result, key: str) -> str:
@@ -121,6 +130,8 @@ def answer(row: Result) -> str:
     text = f"{row['probability']:.0%} likely to be popular (score {row['score']:+.2f})"
     if row["views"] is not None:
         text += f"; about {row['views']:,} views, 80% range {row['views_low']:,} to {row['views_high']:,}"
+    if row.get("probabilities"):
+        text += " (" + ", ".join(f"{name} {value:.0%}" for name, value in row["probabilities"].items()) + ")"
     if row["age_days"] is not None:
         text += f", at {row['age_days']:,.0f} days"
     return " ".join([f"{text}.", *row["warnings"]])
@@ -187,3 +198,47 @@ def headlines(ranked: Sequence[Result]) -> Iterator[str]:
     yield from ranked[0]["warnings"]
     if not ranked[0]["shown_to_help"]:
         yield "Headlines were not shown to help in this run, so it cannot tell them apart."
+
+
+def leaderboard(result: Result) -> Iterator[str]:
+    yield f"{result['videos']:,} held-out videos. {result['target']}"
+    keys = ("precision", "recall", "f1", "accuracy")
+    rows = [
+        [entry["features"], entry["model"], _figure(entry, "auc"), *(f"{entry[key]:.3f}" for key in keys)]
+        for entry in result["leaderboard"]
+    ]
+    yield from columns([["features", "model", "AUC", *keys], *rows])
+    yield f"Curves and feature importance: {result['page']}"
+
+
+def forecast(result: Result) -> Iterator[str]:
+    yield f"From hour {result['seen']} to hour {result['until']}, on {result['videos']:,} test videos:"
+    rows = [[name, f"{each['mrse']:.4f}", f"{each['spearman']:.3f}"] for name, each in result["test"].items()]
+    yield from columns([["", "mRSE", "Spearman"], *rows])
+    yield (
+        f"Best on validation rows: {result['best']}. "
+        f"Its 80% range held {result['range_coverage']:.0%} of the test videos."
+    )
+    running = [
+        f"{each['id']}: {each['views']:,} views ({each['views_low']:,} to {each['views_high']:,})"
+        for each in result["forecasts"]
+    ]
+    yield from _some("still running", running)
+    if result["too_new"]:
+        yield f"{result['too_new']:,} videos have not reached hour {result['seen']}; a lower --seen forecasts them."
+
+
+def views(result: Result) -> Iterator[str]:
+    yield (
+        f"{result['views']:,} views of {result['videos']:,} videos, "
+        f"and {result['bytes'] / 1e9:,.2f} GB, in {result['lines']:,} lines."
+    )
+    yield (
+        f"Not counted: {result['failed_requests']:,} failed requests, "
+        f"and {result['unreadable_lines']:,} unreadable lines."
+    )
+    rows = [
+        [band["band"], f"{band['videos']:,}", f"{band['views']:.1%}", f"{band['bytes']:.1%}"]
+        for band in result["bands"]
+    ]
+    yield from columns([["", "videos", "views", "bytes"], *rows])

@@ -16,7 +16,7 @@ from popnet.explain.words import WordEffect, word_effects
 from popnet.features import jobs
 from popnet.features.extraction import MEDIA_COLUMNS
 from popnet.features.sequences import Sequences
-from popnet.features.videos import Videos
+from popnet.features.videos import INPUT_COLUMNS, Videos
 from popnet.media.files import content_key
 from popnet.predictor.answers import answers
 from popnet.predictor.predictor import Predictor
@@ -113,9 +113,14 @@ def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age
     return Videos(frame, inputs | words)
 
 
+def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:
+    maps = {name: each.maps for name, each in seen.items()}
+    return grad_cam(predictor.model.network, video.inputs, maps) if maps else {}
+
+
 def _shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:
     """How much of the score goes when each input is hidden. The channel's is its baseline against a typical video."""
-    names = [name for name in answer["inputs_used"] if name in (*video.inputs, "description", "category")]
+    names = [name for name in answer["inputs_used"] if name in (*INPUT_COLUMNS, "description", "category")]
     scores = predictor.model.score(without(video, [(), *((name,) for name in names)]), predictor.past)
     channel = (
         {"channel": answer["score"] - answer["lift"] - predictor.model.typical}
@@ -150,7 +155,7 @@ def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], wo
         video=video,
         answer=answer,
         seen=seen,
-        evidence=grad_cam(predictor.model.network, video.inputs, {name: each.maps for name, each in seen.items()}),
+        evidence=evidence_in(predictor, video, seen),
         words=word_effects(predictor, video, predictor.past, words)[0],
         shares=_shares(predictor, video, answer),
         similar=_similar(predictor, video),

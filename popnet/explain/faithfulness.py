@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from popnet.console import progress
 from popnet.errors import MediaError
-from popnet.explain.explanation import Seen, as_video, look_at_row
+from popnet.explain.explanation import Seen, as_video, evidence_in, look_at_row
 from popnet.explain.grids import enlarge
 from popnet.explain.heatmaps import Evidence, grad_cam
 from popnet.explain.variants import repeated
@@ -85,6 +85,7 @@ def _word_drops(predictor: Predictor, rows: pl.DataFrame, random: np.random.Gene
         if len(words) > 1:
             other = words[random.integers(len(words))].effect
             drops["words"].append((max(word.effect for word in words), other))
+        if len(words) > 1 and predictor.words:
             # Attention has no sign, so here the size of the change counts.
             drops["word_attention"].append((abs(max(words, key=lambda word: word.attention).effect), abs(other)))
     return drops
@@ -92,15 +93,11 @@ def _word_drops(predictor: Predictor, rows: pl.DataFrame, random: np.random.Gene
 
 def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
     """On a fixed sample of a table's rows. Rows whose media cannot be read are passed over."""
-    rows, random, network = (
-        rows.sample(fraction=1, shuffle=True, seed=0),
-        np.random.default_rng(0),
-        predictor.model.network,
-    )
-    headlines = rows.drop_nulls("headline").head(_HEADLINES if predictor.words else 0)
+    rows, random = rows.sample(fraction=1, shuffle=True, seed=0), np.random.default_rng(0)
+    headlines = rows.drop_nulls("headline").head(_HEADLINES * predictor.model.reads_headlines)
     drops = defaultdict(list, _word_drops(predictor, headlines, random) if headlines.height else {})
     count = _VIDEOS if "frames" in predictor.model.widths else _PICTURES * ("thumbnail" in predictor.model.widths)
-    scrambled, correlations = _randomised(network), []
+    correlations = []
     with progress("Testing explanations", min(count, rows.height), "video") as bar:
         for row in rows.head(count).iter_slices(1):
             bar.update()
@@ -108,16 +105,16 @@ def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
                 seen = look_at_row(predictor, row)
             except MediaError:
                 continue
-            video, maps = as_video(predictor, row, seen), {name: each.maps for name, each in seen.items()}
-            chance = grad_cam(scrambled, video.inputs, maps)
-            for name, evidence in grad_cam(network, video.inputs, maps).items():
+            video = as_video(predictor, row, seen)
+            for name, evidence in evidence_in(predictor, video, seen).items():
                 drops["regions"].append(
                     _drops(predictor, video, name, _without_regions(predictor, seen[name], evidence, random))
                 )
-                if len(maps[name]) > 1:
+                if len(evidence.cam) > 1:
                     drops["frames"].append(
                         _drops(predictor, video, name, _without_frames(seen[name], evidence, random))
                     )
+                chance = grad_cam(_randomised(predictor.model.network), video.inputs, {name: seen[name].maps})
                 correlations.append(_correlation(evidence, chance[name]))
     result = {name: _compared(each) for name, each in drops.items()}
     if correlations:

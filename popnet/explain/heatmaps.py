@@ -50,8 +50,6 @@ def grad_cam(
     A frame's features are the mean of its map, so the gradient at the features gives Grad-CAM's channel weights,
     and nothing goes back through the backbone.
     """
-    if not maps:
-        return {}
     with torch.inference_mode(False), torch.enable_grad():
         items = gather(inputs, np.zeros(1, np.intp), device_of(network))
         features = {name: items[name].vectors.float().requires_grad_() for name in maps}

@@ -1,13 +1,14 @@
 """What each word of a headline does."""
 
 import itertools
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from popnet.errors import PopnetError
+from popnet.errors import PopnetError, import_extra
 from popnet.explain.variants import with_headlines
 from popnet.features.videos import Videos
 from popnet.features.views import HEADLINE_CHARACTERS
@@ -33,6 +34,10 @@ def deleted(headline: str, word: Word) -> str:
     return before + (after.lstrip() if not before or before[-1].isspace() else after)
 
 
+def _spaced_words(headline: str) -> list[Word]:
+    return [Word(*match.span(), 1) for match in re.finditer(r"\S+", headline)]
+
+
 def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> NDArray[np.float64]:
     """values: [tokens]. Words past the last token that the network reads get 0."""
     owners = np.repeat(np.arange(len(words)), [word.tokens for word in words])[: len(values)]
@@ -41,10 +46,7 @@ def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> NDArray[np.f
 
 def _integrated_gradients(predictor: Predictor, items: dict[str, Items]) -> NDArray[np.float32]:
     """[videos, tokens], for the neural term alone: n-grams and similar videos have no gradient."""
-    try:
-        from captum.attr import IntegratedGradients
-    except ImportError as error:
-        raise PopnetError('Integrated gradients need captum. In the clone, run pip install ".[captum]".') from error
+    captum = import_extra("captum.attr", "captum")
 
     def logit(vectors: torch.Tensor) -> torch.Tensor:
         batch = {
@@ -54,7 +56,7 @@ def _integrated_gradients(predictor: Predictor, items: dict[str, Items]) -> NDAr
         return predictor.model.network(batch | {"headline": Items(vectors, batch["headline"].present)}).logit
 
     with torch.backends.cudnn.flags(enabled=False):
-        credits = IntegratedGradients(logit).attribute(items["headline"].vectors.float().requires_grad_())
+        credits = captum.IntegratedGradients(logit).attribute(items["headline"].vectors.float().requires_grad_())
     return credits.sum(dim=-1).detach().cpu().numpy() * predictor.model.unit * predictor.model.weights.fusion
 
 
@@ -82,13 +84,15 @@ def word_effects(predictor: Predictor, videos: Videos, past: Past, method: str =
     """For each video. By default a word's effect is the whole score with it, less the whole score without it."""
     if method not in METHODS:
         raise PopnetError(f"--words is {method}, but must be {' or '.join(METHODS)}.")
-    headlines, network = videos.frame["headline"].fill_null(""), predictor.model.network
-    if predictor.words is None:
+    headlines, model = videos.frame["headline"].fill_null(""), predictor.model
+    if not model.reads_headlines:
         return [[] for _ in headlines]
-    split = [predictor.words.split(headline) for headline in headlines]
+    split = [predictor.words.split(text) if predictor.words else _spaced_words(text) for text in headlines]
+    attention = np.zeros((len(videos), 0), np.float32)  # n-grams attend to nothing
     with torch.inference_mode(False):
-        items = gather(videos.inputs, np.arange(len(videos)), device_of(network))
-        attention = network.branches["headline"](items["headline"]).attention.cpu().numpy()
+        if predictor.words or method != "deletion":
+            items = gather(videos.inputs, np.arange(len(videos)), device_of(model.network))
+            attention = model.network.branches["headline"](items["headline"]).attention.cpu().numpy()
         if method == "deletion":
             effects = _deletions(predictor, videos, split, past)
         else:

@@ -27,6 +27,12 @@ class Word:
     tokens: int
 
 
+def open_tokenizer(description: str) -> Any:
+    tokenizer: Any = Tokenizer.from_str(description)
+    # transformers needs tokenizers 0.x, which has no such step, and users may have both.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
 class Words:
     def __init__(self, folder: Path, max_tokens: int) -> None:
         """`folder` is as `word_files` prepares it."""
@@ -39,9 +45,7 @@ class Words:
         else:
             self._vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
         if (folder / "tokenizer.json").exists():
-            tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
-            # transformers needs tokenizers 0.x, which has no such step, and users may have both.
-            self._subwords = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+            self._subwords = open_tokenizer((folder / "tokenizer.json").read_text(encoding="utf-8"))
         else:
             words = json.loads((folder / "words.json").read_text(encoding="utf-8"))
             self._ids = {word: row for row, word in reversed(list(enumerate(words)))}

@@ -34,9 +34,8 @@ def open_video(path: str | Path) -> Iterator["Video"]:
     """Any failure to read, also later within the block, becomes a MediaError."""
     require_file(path)
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        with av.open(f"file:{Path(path).absolute()}", options=options, **lenient) as container:
+        with av.open(f"file:{Path(path).absolute()}", options=options) as container:
             yield Video(container)
     except av.FFmpegError as error:
         raise MediaError(f"it is damaged, truncated or not a video ({error.strerror})") from error
@@ -178,14 +177,14 @@ class Video:
         for packet in self._container.demux() if is_matroska else self._container.demux(self._stream):
             if is_matroska and packet.pts is not None and packet.time_base:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == self._stream.index:
+            if packet.stream_index == self._stream.index:
                 yield packet
         stated = (self._container.duration or 0) / av.time_base
         if is_matroska and end < stated - max(0.5, 2 * self._frame_seconds):
             raise MediaError(f"it is truncated: it ends at {end:.1f} s of {stated:.1f} s")
 
     def pixels(self, frame: av.VideoFrame, side: int | None = None, longest: float = math.inf) -> NDArray[np.uint8]:
-        """RGB [height, width, 3] as displayed, shrunk to `longest`; or the whole frame squeezed into a square of `side`."""
+        """RGB [height, width, 3] as displayed, shrunk to `longest`; or squeezed whole into a square of `side`."""
         shown = frame.width * float(self._stream.sample_aspect_ratio or 1), frame.height
         width, height = (side or max(2, round(length * min(1, longest / max(shown)))) for length in shown)
         check_pixels(width, height)

@@ -6,13 +6,23 @@ import polars as pl
 from popnet.features.videos import Videos
 from popnet.features.views import weekday
 from popnet.predictor.predictor import Predictor
+from popnet.scorers.stack import Stack, texts
 
 _NUMBERS = ("probability", "score", "lift", "views", "views_low", "views_high", "usual_views")
 
 
+def _content_present(predictor: Predictor, videos: Videos) -> dict[str, pl.Series]:
+    if isinstance(stack := predictor.model.learner, Stack):
+        return {name: cells != "" for name, cells in texts(videos.frame).items() if name in stack.vocabularies}
+    return {name: pl.Series(sequences.lengths > 0) for name, sequences in videos.inputs.items()}
+
+
+def _has_content(predictor: Predictor, videos: Videos) -> pl.Series:
+    return pl.Series(np.any(list(_content_present(predictor, videos).values()), axis=0))
+
+
 def _inputs_present(predictor: Predictor, videos: Videos, known: np.ndarray) -> dict[str, pl.Series]:
-    model, frame = predictor.model, videos.frame
-    present = {name: pl.Series(sequences.lengths > 0) for name, sequences in videos.inputs.items()}
+    model, frame, present = predictor.model, videos.frame, _content_present(predictor, videos)
     context = {"description": frame["description"], "category": frame["category"], "weekday": weekday(frame)}
     present |= {
         name: cells.is_not_null()
@@ -26,10 +36,11 @@ def _inputs_present(predictor: Predictor, videos: Videos, known: np.ndarray) -> 
     return present
 
 
-def _errors(videos: Videos) -> pl.Expr:
-    has_input = pl.Series(np.any([sequences.lengths > 0 for sequences in videos.inputs.values()], axis=0))
-    needed = " or ".join(name.replace("frames", "video") for name in videos.inputs)
-    nothing = pl.when(~has_input & ~pl.col("has_baseline")).then(pl.lit(f"nothing to score: this run needs a {needed}"))
+def _errors(predictor: Predictor, videos: Videos) -> pl.Expr:
+    needed = " or ".join(name.replace("frames", "video") for name in _content_present(predictor, videos))
+    nothing = pl.when(~_has_content(predictor, videos) & ~pl.col("has_baseline")).then(
+        pl.lit(f"nothing to score: this run needs a {needed}")
+    )
     return pl.coalesce("media_error", "followers_problem", "published_problem", nothing)
 
 
@@ -39,8 +50,11 @@ def _warnings(predictor: Predictor, videos: Videos) -> pl.Expr:
     if target.measure == "views":
         remedy = "followers are unknown" if target.divisor == "followers" else "the channel has no usual yet"
         warnings.append(pl.when(pl.col("offset").is_null()).then(pl.lit(f"Views cannot be given, since {remedy}.")))
-    has_input = pl.Series(np.any([sequences.lengths > 0 for sequences in videos.inputs.values()], axis=0))
-    warnings.append(pl.when(~has_input).then(pl.lit("No content was given, so this is the channel's baseline.")))
+    warnings.append(
+        pl.when(~_has_content(predictor, videos)).then(
+            pl.lit("No content was given, so this is the channel's baseline.")
+        )
+    )
     return pl.concat_list(warnings).list.drop_nulls()
 
 
@@ -64,11 +78,17 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
             pl.when(used).then(pl.lit(name)) for name, used in present.items()
         ).list.drop_nulls(),
         warnings=_warnings(predictor, videos),
-    ).with_columns(error=_errors(videos))
+    ).with_columns(error=_errors(predictor, videos))
+    members = []
+    if isinstance(model.learner, Stack):
+        contenders = model.weights.contenders(terms)
+        each = {name: model.curves[name](contenders[name]) for name in terms.branches} | {"stack": frame["probability"]}
+        members = [pl.when(pl.col("error").is_null()).then(pl.DataFrame(each).to_struct()).alias("probabilities")]
     scored, no_texts = pl.col("error").is_null(), pl.lit([], pl.List(pl.String))
     return frame.select(
         "id",
         *(pl.when(scored).then(name).alias(name) for name in _NUMBERS),
+        *members,
         age_days=pl.col("age").round(1),
         history_date=pl.lit(predictor.history_date, pl.String),
         inputs_used=pl.when(scored).then("inputs_used").otherwise(no_texts),

@@ -50,6 +50,7 @@ class Channels:
         )
         given_format = pl.col("format").fill_null(channels("format")).fill_null("long")
         return frame.with_columns(
+            channel_name=pl.coalesce(channels("name"), "channel_name"),
             followers=pl.when(pl.col("followers") > 0).then("followers").otherwise(channels("followers")),
             format=pl.lit(self._formats[0]) if len(self._formats) == 1 else given_format,
         )

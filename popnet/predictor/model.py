@@ -8,13 +8,19 @@ import polars as pl
 
 from popnet.catalog.history import History
 from popnet.catalog.targets import Target
+from popnet.errors import PopnetError
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
-from popnet.nets.inference import run_network
+from popnet.nets.inference import Logits, run_network
 from popnet.nets.network import Network
 from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend, drifted
 from popnet.scorers.calibration import Curve, Range
 from popnet.scorers.precedent import Precedent
+from popnet.scorers.stack import Stack
+
+
+def logits_of(learner: Network | Stack, videos: Videos) -> Logits:
+    return Logits(*learner(videos.frame)) if isinstance(learner, Stack) else run_network(learner, videos.inputs)
 
 
 class Past:
@@ -85,7 +91,7 @@ class Model:
     typical: float  # the mean outcome, which stands in where the divisor is unknown
     unit: float  # of the outcome, for each logit of the network
     widths: dict[str, int]  # input: the width of its vectors
-    network: Network
+    learner: Network | Stack  # the stack, under experiment=ngrams, stands where the fusion would
     baseline: Baseline
     followers: Trend
     precedent: Precedent
@@ -96,12 +102,22 @@ class Model:
     tie_margin: float | None  # headlines closer than this cannot be told apart; None where none can
     held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
 
+    @property
+    def network(self) -> Network:
+        if isinstance(self.learner, Stack):
+            raise PopnetError("This run has no neural network: it was trained with experiment=ngrams.")
+        return self.learner
+
+    @property
+    def reads_headlines(self) -> bool:
+        return "headline" in self.widths or isinstance(self.learner, Stack)
+
     def past(self, history: History) -> Past:
         return Past(history, self.baseline, self.precedent)
 
     def terms(self, videos: Videos, past: Past) -> Terms:
         """The frame needs `offset`, null where unknown."""
-        expectation, logits = past.expect(videos.frame), run_network(self.network, videos.inputs)
+        expectation, logits = past.expect(videos.frame), logits_of(self.learner, videos)
         has_precedent = any(self.precedent.weights.values())
         return Terms(
             expectation,

@@ -13,7 +13,6 @@ from popnet.catalog.table import Table, TableOptions, has, read_table
 from popnet.catalog.targets import require_outcome
 from popnet.console import note
 from popnet.errors import PopnetError
-from popnet.features.encoder import has_gpu
 from popnet.features.extraction import MEDIA_COLUMNS, Extractor
 from popnet.features.videos import Videos, attach_inputs
 from popnet.features.words import Words
@@ -32,8 +31,6 @@ class Predictor:
         self.dated = has(stored.known, "published")
         self.usual_age = stored.known.filter(split="train").select(pl.col("age").median()).item()
         self._adopt(stored.known)
-        if has_gpu():
-            self.model.network.cuda()
 
     def _adopt(self, known: pl.DataFrame) -> None:
         self.known = known

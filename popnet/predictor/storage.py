@@ -9,17 +9,20 @@ from typing import Any
 import polars as pl
 import safetensors.numpy
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 
 from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
+from popnet.features.encoder import has_gpu
 from popnet.features.word_files import prepared_words
-from popnet.nets.network import build_network
+from popnet.nets.network import Network, build_network
 from popnet.nets.pooling import OWN_POOLS
 from popnet.predictor.model import Evidence, Model, Weights
 from popnet.scorers.baseline import Baseline, Trend
 from popnet.scorers.calibration import Curve, Range
 from popnet.scorers.precedent import Precedent
+from popnet.scorers.stack import Stack
 from popnet.settings import Settings, settings_from
 
 FORMAT_VERSION = 1
@@ -50,14 +53,28 @@ def save_model(folder: Path, stored: Stored) -> None:
     model = stored.model
     folder.mkdir()
     precedent, arrays = model.precedent.stored()
-    parts = {name: part for name, part in vars(model).items() if name != "network"} | {"precedent": precedent}
+    parts = {name: part for name, part in vars(model).items() if name != "learner"} | {"precedent": precedent}
     record = {"format_version": FORMAT_VERSION, "facts": stored.facts, "settings": stored.settings, "model": parts}
     (folder / "model.json").write_text(json.dumps(record, default=asdict, indent=1), encoding="utf-8")
-    (folder / "network.safetensors").write_bytes(safetensors.torch.save(model.network.cpu().state_dict()))
+    if isinstance(model.learner, Stack):
+        (folder / "stack.json").write_text(json.dumps(model.learner.stored()), encoding="utf-8")
+        (folder / "stack.safetensors").write_bytes(safetensors.numpy.save(model.learner.arrays))
+    else:
+        (folder / "network.safetensors").write_bytes(safetensors.torch.save(model.learner.cpu().state_dict()))
     (folder / "precedent.safetensors").write_bytes(safetensors.numpy.save(arrays))
     history_columns(stored.known).write_parquet(folder / "history.parquet")
     if stored.settings.words.path and "headline" in model.widths:
         shutil.copytree(prepared_words(stored.settings.words), folder / "words")
+
+
+def _load_learner(folder: Path, widths: dict[str, int], settings: Settings) -> Network | Stack:
+    if settings.classic:
+        arrays = safetensors.numpy.load((folder / "stack.safetensors").read_bytes())
+        return Stack(**json.loads((folder / "stack.json").read_bytes()), arrays=arrays)
+    with torch.random.fork_rng([]):  # loading must not move the caller's random numbers
+        network = build_network(widths, settings)
+    network.load_state_dict(safetensors.torch.load((folder / "network.safetensors").read_bytes()))
+    return network.eval().requires_grad_(False).to("cuda" if has_gpu() else "cpu")
 
 
 def load_model(folder: Path, trust: bool) -> Stored:
@@ -74,12 +91,10 @@ def load_model(folder: Path, trust: bool) -> Stored:
                 f"{folder.parent} uses {settings.pooling.get('_target_')}, which is not one of popnet's own parts, "
                 "and loading it runs that code. If you trust the run, add --trust (in Python, trust=True)."
             )
-        network = build_network(parts["widths"], settings)
-        network.load_state_dict(safetensors.torch.load((folder / "network.safetensors").read_bytes()))
         arrays = safetensors.numpy.load((folder / "precedent.safetensors").read_bytes())
         typed = {
             "target": Target(**parts["target"]),
-            "network": network.eval().requires_grad_(False),
+            "learner": _load_learner(folder, parts["widths"], settings),
             "baseline": Baseline(**parts["baseline"] | {"trend": Trend(**parts["baseline"]["trend"])}),
             "followers": Trend(**parts["followers"]),
             "precedent": Precedent.from_stored(parts["precedent"], arrays),

@@ -18,6 +18,7 @@ from popnet.reports.pages import render
 from popnet.reports.shades import AGAINST, FOR
 
 _COLOURS = {"model": FOR, "channel": AGAINST, "followers": "#8a93a3"}
+_CURVE_POINTS = 300
 _EXAMPLES, _CHANNELS, _LEAST_CHANNEL = 10, 25, 5
 
 
@@ -37,8 +38,25 @@ def line_chart(title: str, x: str, y: str, lines: Mapping[str, tuple[Floats, Flo
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _charts(labels: np.ndarray, probabilities: Mapping[str, Floats]) -> dict[str, str]:
+def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    kept = np.unique(np.linspace(0, len(x) - 1, _CURVE_POINTS).astype(int))
+    return x[kept], y[kept]
+
+
+def ranking_charts(labels: np.ndarray, scores: Mapping[str, Floats]) -> dict[str, str]:
     if len(np.unique(labels)) < 2:
+        return {}
+    roc = {name: _thinned(*roc_curve(labels, values)[:2]) for name, values in scores.items()}
+    curves = {name: precision_recall_curve(labels, values) for name, values in scores.items()}
+    recall = {name: _thinned(recall[:-1], precision[:-1]) for name, (precision, recall, _) in curves.items()}
+    return {
+        "ROC": line_chart("ROC", "False positive rate", "True positive rate", roc, diagonal=True),
+        "Precision-recall": line_chart("Precision-recall", "Recall", "Precision", recall, diagonal=False),
+    }
+
+
+def _charts(labels: np.ndarray, probabilities: Mapping[str, Floats]) -> dict[str, str]:
+    if not len(labels):
         return {}
     drawn = {name: probabilities[name].round(6) for name in _COLOURS}
 
@@ -47,19 +65,9 @@ def _charts(labels: np.ndarray, probabilities: Mapping[str, Floats]) -> dict[str
         means = bins.agg(pl.all().mean(), pl.len()).filter(pl.col("len") >= 5).sort("bin")
         return means["said"].to_numpy(), means["was"].to_numpy()
 
-    roc = {name: roc_curve(labels, values)[:2] for name, values in drawn.items()}
-    recall = {
-        name: tuple(curve[:-1] for curve in precision_recall_curve(labels, values)[1::-1])
-        for name, values in drawn.items()
-    }
     calibration = {name: reliability(values) for name, values in drawn.items()}
-    return {
-        "ROC": line_chart("ROC", "False positive rate", "True positive rate", roc, diagonal=True),
-        "Precision-recall": line_chart("Precision-recall", "Recall", "Precision", recall, diagonal=False),
-        "Calibration": line_chart(
-            "Calibration", "Probability given", "Share that was popular", calibration, diagonal=True
-        ),
-    }
+    chart = line_chart("Calibration", "Probability given", "Share that was popular", calibration, diagonal=True)
+    return ranking_charts(labels, drawn) | {"Calibration": chart}
 
 
 def _by_channel(rows: pl.DataFrame, measure: str) -> list[dict[str, Any]]:

@@ -65,7 +65,10 @@ def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Ima
     answer = explanation.answer
     title = f"{chance(answer['probability'])} likely to be popular"
     if answer["views"] is not None:
-        title += f"  ·  about {rounded(answer['views'])} views ({rounded(answer['views_low'])} to {rounded(answer['views_high'])})"
+        title += (
+            f"  ·  about {rounded(answer['views'])} views ({rounded(answer['views_low'])} "
+            f"to {rounded(answer['views_high'])})"
+        )
     bands = [sheet.text_band(title, 28, soft=False)]
     if explanation.words:
         legend = "Headline: red words raise the score, blue ones lower it, and the underline is attention"

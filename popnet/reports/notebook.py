@@ -12,7 +12,8 @@ def _fragment(template: str, **values: Any) -> str:
 
 
 def _sheet(path: str) -> str:
-    return f'<img style="max-width: 100%" alt="Contact sheet" src="data:image/png;base64,{base64.b64encode(Path(path).read_bytes()).decode()}">'
+    encoded = base64.b64encode(Path(path).read_bytes()).decode()
+    return f'<img style="max-width: 100%" alt="Contact sheet" src="data:image/png;base64,{encoded}">'
 
 
 class Metrics(dict[str, Any]):

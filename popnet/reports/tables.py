@@ -1,5 +1,6 @@
 """Result tables as files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +11,9 @@ _FORMULA = r"^[=+\-@\t\r]"
 SUFFIXES = (".csv", ".parquet", ".jsonl")
 
 
-def check_table_path(path: Path) -> None:
+def check_table_path(path: Path, sources: Sequence[object]) -> None:
+    if any(isinstance(source, str | Path) and Path(source).resolve() == path.resolve() for source in sources):
+        raise PopnetError(f"--out {path} is the table itself. Name another file.")
     if path.suffix.lower() not in SUFFIXES:
         raise PopnetError(f"--out {path} must end in {', '.join(SUFFIXES)}.")
 
@@ -28,6 +31,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> int:
     elif path.suffix.lower() == ".jsonl":
         frame.write_ndjson(draft)
     else:
+        frame = frame.unnest([name for name, kind in frame.schema.items() if kind == pl.Struct])
         frame = frame.with_columns(pl.col(pl.List(pl.String)).list.join("; "))
         guarded = sum(int(column.str.contains(_FORMULA).sum()) for column in frame.select(pl.col(pl.String)))
         frame.with_columns(guard_formulas(pl.String)).write_csv(draft)

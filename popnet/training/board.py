@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
-from popnet.explain.explanation import look_at_row
-from popnet.explain.heatmaps import grad_cam
+from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.explain.words import word_effects
 from popnet.features.videos import Videos
 from popnet.predictor.predictor import Predictor
@@ -41,9 +40,7 @@ def log_results(board: SummaryWriter, predictor: Predictor, metrics: Mapping[str
 def _log_example(board: SummaryWriter, predictor: Predictor, video: Videos, number: int) -> None:
     """The heatmap strip and the word attention of one of the most popular validation videos."""
     seen = look_at_row(predictor, video.frame)
-    for name, evidence in grad_cam(
-        predictor.model.network, video.inputs, {name: each.maps for name, each in seen.items()}
-    ).items():
+    for name, evidence in evidence_in(predictor, video, seen).items():
         strip = [
             overlay(shrink(frame, 256), heat) for frame, heat in zip(seen[name].frames, evidence.heat(), strict=True)
         ]

@@ -1,5 +1,6 @@
 """Fits every term of the score on the train and val rows. Test rows never reach this module."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from torch.utils.tensorboard import SummaryWriter
 from popnet import launch
 from popnet.catalog.history import History
 from popnet.catalog.targets import Target
+from popnet.classic.counts import fit_stack
 from popnet.evaluation.metrics import group_numbers, spearman
 from popnet.features.videos import Videos
 from popnet.nets.inference import Logits, run_network
-from popnet.predictor.model import Evidence, Model, Terms, Weights, against_divisor
+from popnet.predictor.model import Evidence, Model, Terms, Weights, against_divisor, logits_of
 from popnet.scorers.baseline import Baseline, Trend, drifted
 from popnet.scorers.calibration import LOGITS_A_DEVIATION, Curve, Range
 from popnet.settings import Settings
@@ -62,7 +64,7 @@ def fit_model(
         board,
         launch.ranks() > 1,
     )
-    network = stages.fit()
+    learner = fit_stack(frame.filter(~is_val), settings.classic, settings.seed) if settings.classic else stages.fit()
     if launch.rank() > 0:
         return None
 
@@ -76,8 +78,9 @@ def fit_model(
     if has_baseline and is_val.sum() < _ENOUGH_VAL_ROWS:
         held, logits = out_of_fold, _cross_validate(stages, folds)
     else:
-        held, logits = replace(out_of_fold, rows=is_val, rolling=True), _empty_logits(stages)
-        _fill(logits, stages.val, run_network(network, videos.select(stages.val).inputs))
+        found = logits_of(learner, videos.select(stages.val))
+        held, logits = replace(out_of_fold, rows=is_val, rolling=True), _empty_logits(len(videos), found.branches)
+        _fill(logits, stages.val, found)
 
     branches = {name: unit * logit for name, logit in logits.branches.items()}
     alone = against_divisor(followers(frame), frame, target, typical, alone=True)
@@ -85,6 +88,8 @@ def fit_model(
     z = precedent.z | {
         name: max(value, precedent.z.get(name, value)) for name, value in held.z_of_each(branches).items()
     }
+    if settings.classic:  # its members are no inputs; it is judged by what it adds to the channel
+        z = {"headline": replace(held, residuals=outcomes - channel).z(terms.fusion)}
     evidence = {name: Evidence(value >= PROOF_Z, value) for name, value in z.items()}
     weights = _weigh_terms(terms, held, evidence) if has_baseline else Weights(0.0, target.cut, 1.0, 0.0)
 
@@ -96,7 +101,7 @@ def fit_model(
         typical=typical,
         unit=unit,
         widths={name: sequences.width for name, sequences in videos.inputs.items()},
-        network=network,
+        learner=learner,
         baseline=baseline,
         followers=followers,
         precedent=precedent.precedent,
@@ -112,9 +117,8 @@ def fit_model(
     )
 
 
-def _empty_logits(stages: Stages) -> Logits:
-    count = len(stages.goal.residual)
-    return Logits(np.zeros(count), {name: np.zeros(count) for name in stages.inputs})
+def _empty_logits(count: int, branches: Iterable[str]) -> Logits:
+    return Logits(np.zeros(count), {name: np.zeros(count) for name in branches})
 
 
 def _fill(logits: Logits, rows: np.ndarray, found: Logits) -> None:
@@ -125,7 +129,7 @@ def _fill(logits: Logits, rows: np.ndarray, found: Logits) -> None:
 
 def _cross_validate(stages: Stages, folds: Folds) -> Logits:
     """Each fold stops early on rows of its own, so the rows that it is scored on had no say."""
-    logits = _empty_logits(stages)
+    logits = _empty_logits(len(folds.fold), stages.inputs)
     for number, fitted in enumerate(folds.fitted.T):
         rows, held = np.flatnonzero(fitted), np.flatnonzero(folds.fold == number)
         if len(rows) < 2 or not len(held):

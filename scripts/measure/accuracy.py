@@ -35,7 +35,8 @@ def main() -> None:
             with trained(args.data, name, [*args.set, f"seed={seed}"], validation=args.validation) as run:
                 results.append(run.metrics)
         print(
-            f"{name} {' '.join(args.set)}: {(time.monotonic() - start) / args.seeds:.0f} s a run. {results[0]['verdict']}"
+            f"{name} {' '.join(args.set)}: {(time.monotonic() - start) / args.seeds:.0f} s a run. "
+            f"{results[0]['verdict']}"
         )
         for contender, first in results[0]["test"].items():
             means = {

@@ -54,9 +54,8 @@ def thumbnails(data: Path, work: Path) -> None:
             firsts = (
                 np.array([run.thumbnails(clip, out=Path(folder, "picks"), top=1)[0]["time"] for clip in clips]) + 1e-3
             )
-        print(
-            f"trained on {name}: the first pick is in the planted second in {((firsts >= starts) & (firsts < np.add(starts, 1))).sum()} of {LONG_CLIPS}"
-        )
+        hits = ((firsts >= starts) & (firsts < np.add(starts, 1))).sum()
+        print(f"trained on {name}: the first pick is in the planted second in {hits} of {LONG_CLIPS}")
 
 
 def explanations(data: Path, _: Path) -> None:
@@ -74,7 +73,8 @@ def headlines(data: Path, _: Path) -> None:
     gaps = scores[pairs["row"]] - scores[pairs["other"]]
     called = np.abs(gaps) > margin
     print(
-        f"pick gain {pick_gain(arms, scores):.3f}; {called.mean():.3f} of pairs are no tie, and {(gaps[called] > 0).mean():.3f} of those are right"
+        f"pick gain {pick_gain(arms, scores):.3f}; {called.mean():.3f} of pairs are no tie, "
+        f"and {(gaps[called] > 0).mean():.3f} of those are right"
     )
 
 

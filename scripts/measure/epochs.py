@@ -76,7 +76,8 @@ def main(kind: str, folder: Path, count: int) -> None:
             private = max(private, memory.rss - getattr(memory, "shared", 0))
         seconds.append(time.perf_counter() - start)
     print(
-        f"epoch, {count:,} videos, {kind}: {min(seconds):.2f} s, {private / 1e6:,.0f} MB besides the system's file cache"
+        f"epoch, {count:,} videos, {kind}: {min(seconds):.2f} s, "
+        f"{private / 1e6:,.0f} MB besides the system's file cache"
     )
 
 

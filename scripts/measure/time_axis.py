@@ -24,9 +24,8 @@ def found(run: popnet.Run, folder: Path, clip: dict) -> tuple[float, bool]:
     evidence = grad_cam(run.predictor.model.network, inputs, {"frames": seen["frames"].maps})["frames"]
     times, top = np.array(seen["frames"].times) + 1e-3, int(evidence.attention.argmax())
     during, (x, y) = (times >= clip["start"]) & (times < clip["start"] + 1), evidence.peak(top)
-    return evidence.attention[during].sum(), during[top] and clip["left"] <= x <= clip["right"] and clip[
-        "top"
-    ] <= y <= clip["bottom"]
+    inside = clip["left"] <= x <= clip["right"] and clip["top"] <= y <= clip["bottom"]
+    return evidence.attention[during].sum(), during[top] and inside
 
 
 def main() -> None:
@@ -43,7 +42,8 @@ def main() -> None:
         run = popnet.train(table, folder, overrides=args.set)
         attention, inside = np.mean([found(run, args.work, clip) for clip in popular], axis=0)
         print(
-            f"accuracy {run.metrics['test']['model']['accuracy']:.3f}, attention {attention:.3f}, peak inside {inside:.3f}"
+            f"accuracy {run.metrics['test']['model']['accuracy']:.3f}, "
+            f"attention {attention:.3f}, peak inside {inside:.3f}"
         )
 
 

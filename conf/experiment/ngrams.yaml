@@ -1,0 +1,9 @@
+# @package _global_
+# Linear classifiers on n-gram counts, and their stack: will a video pass 50,000 views?
+defaults:
+  - override /classic: ngrams
+  - override /model: paper
+  - override /target: views
+
+target:
+  threshold: 50000

@@ -1,0 +1,1 @@
+"""Views to come, from the first hours after publication."""
