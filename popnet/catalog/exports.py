@@ -55,7 +55,8 @@ def other_rows(sheet: Sheet, columns: dict[str, str], views: pl.Series) -> tuple
     for index in sorted({0, end - 1} if end > 1 else ()):
         row, others = cells.row(index, named=True), float(views.head(end).sum()) - (views[index] or 0)
         is_named_total = pl.Series(list(row.values())[:3], dtype=pl.String).str.contains(_TOTAL).any()
-        has_input, covers_others = any(row[name] for name in inputs), (views[index] or 0) >= 0.99 * others > 0
+        has_input = not inputs or any(row[name] for name in inputs)
+        covers_others = (views[index] or 0) >= 0.99 * others > 0
         if views[index] is not None and is_named_total + (not has_input) + covers_others >= 2:
             reasons[index] = "the total, not a video"
             if (views[index] or 0) > 1.005 * others and not notes:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -83,13 +84,15 @@ def count_views(paths: Sequence[Path], pattern: str) -> Counted:
         raise PopnetError(
             f"No request that was served matches {pattern}. Give a --pattern whose first group is the video's id."
         )
-    requests = pl.concat(served).sort(pl.col("id").to_physical(), "user", "time")
+    requests = pl.concat(served)
+    spelled = requests["id"].unique().cast(pl.String)
+    plain = pl.col("id").replace_strict(spelled, [unquote(name) for name in spelled], return_dtype=pl.Categorical)
+    requests = requests.with_columns(plain).sort(pl.col("id").to_physical(), "user", "time")
     goes_on = (pl.col("id") == pl.col("id").shift()) & (pl.col("user") == pl.col("user").shift())
     goes_on &= pl.col("time").cast(pl.Int64).diff() <= SESSION_SECONDS
     videos = requests.with_columns(views=~goes_on.fill_null(False)).group_by("id").agg(pl.col("views", "bytes").sum())
-    return Counted(
-        videos.cast({"id": pl.String}).sort("views", "id", descending=[True, False]), lines, unreadable, failed
-    )
+    videos = videos.cast({"id": pl.String})
+    return Counted(videos.sort("views", "id", descending=[True, False]), lines, unreadable, failed)
 
 
 def popularity_bands(videos: pl.DataFrame) -> list[dict[str, object]]:

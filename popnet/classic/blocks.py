@@ -1,5 +1,6 @@
 """Blocks of features. What needs no fitting is computed once; the rest is fitted on each fold's training rows."""
 
+import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
@@ -137,21 +138,23 @@ def prepare_blocks(
     return blocks
 
 
+def _standardised(part: Features, training: Rows, seed: int, *, joined: bool) -> np.ndarray:
+    if not part.vectors_of:
+        filled = SimpleImputer(strategy="median", keep_empty_features=True)
+        return make_pipeline(filled, StandardScaler()).fit(part.matrix[training]).transform(part.matrix)
+    # One scale for all columns: raising the faintest components to the strongest would drown these in noise.
+    matrix = _reduced(part.matrix, _JOINED_WIDTH, training, seed) if joined else part.matrix
+    matrix = matrix - matrix[training].mean(axis=0)
+    return matrix / max(matrix[training].std(), 1e-9)
+
+
 def join(parts: list[Features], training: Rows, seed: int) -> Features:
     """Dense features are standardised. Vectors that are joined to others are first cut to 35 by PCA."""
     if any(sparse.issparse(part.matrix) for part in parts):
-        return Features(
-            sparse.hstack([sparse.csr_matrix(part.matrix) for part in parts], format="csr"),
-            [name for part in parts for name in part.names],
-        )
-    parts = [
-        _vectors(part.vectors_of, _reduced(part.matrix, _JOINED_WIDTH, training, seed), training)
-        if part.vectors_of and len(parts) > 1
-        else part
-        for part in parts
-    ]
-    matrix = np.hstack([part.matrix for part in parts])
-    scaler = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()).fit(
-        matrix[training]
-    )
-    return Features(scaler.transform(matrix).astype(np.float32), [name for part in parts for name in part.names])
+        matrices = [sparse.csr_matrix(part.matrix) for part in parts]
+        whole = sparse.hstack(matrices, format="csr")
+    else:
+        matrices = [_standardised(part, training, seed, joined=len(parts) > 1) for part in parts]
+        whole = np.hstack(matrices, dtype=np.float32)
+    names = [part.names[: matrix.shape[1]] for part, matrix in zip(parts, matrices, strict=True)]
+    return Features(whole, list(itertools.chain(*names)))

@@ -70,13 +70,7 @@ def cues_of(path: str, *, is_video: bool) -> dict[str, Any]:
     else:
         picture = read_picture(path)
         seconds, (height, width) = 0.0, picture.shape[:2]
-        frames = [
-            cv2.resize(
-                picture,
-                [max(2, side * _SIDE // max(height, width)) for side in (width, height)],
-                interpolation=cv2.INTER_AREA,
-            )
-        ]
+        frames = [read_picture(path, longest=_SIDE)]
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
     faces = [
         np.reshape(_face_finder().detectMultiScale(grey, 1.3, 4, minSize=(28, 28)), (-1, 4)) for grey in greys[::_RATE]
