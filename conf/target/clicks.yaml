@@ -1,6 +1,13 @@
+# @package _global_
 # Click rate against the other arms of the same A/B test.
-measure: clicks
-divisor: test
-column: null
-quantile: 0.5
-threshold: null
+defaults:
+  # Arms share their video and channel, so there is little to go by but what the headline means.
+  - override /words: contextual
+  - _self_
+
+target:
+  measure: clicks
+  divisor: test
+  column: null
+  quantile: 0.5
+  threshold: null

@@ -1,4 +1,4 @@
-# The whole transformer, where subword takes only its first layer. Needs the extra `contextual`.
+# The whole transformer, where subword takes only its first layer.
 defaults:
   - subword
   - _self_
