@@ -1,10 +1,9 @@
 """Predict a social video's popularity from its first seconds, its headline and its channel, and see why."""
 
-import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from popnet.errors import PopnetError
+from popnet.errors import PopnetError, import_extra
 
 if TYPE_CHECKING:
     from popnet.api.comparing import compare
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from popnet.api.tables import cache, check, extract
     from popnet.api.training import train
     from popnet.api.views import views
+    from popnet.web.serving import serve
 
 __all__ = [
     "PopnetError",
@@ -27,6 +27,7 @@ __all__ = [
     "extract",
     "forecast",
     "load",
+    "serve",
     "train",
     "views",
 ]
@@ -38,18 +39,19 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _MODULES = {
-    "Run": "run",
-    "cache": "tables",
-    "check": "tables",
-    "compare": "comparing",
-    "demo": "demo",
-    "demo_catalogue": "demo",
-    "evaluate": "run",
-    "extract": "tables",
-    "forecast": "forecasting",
-    "load": "run",
-    "train": "training",
-    "views": "views",
+    "Run": "api.run",
+    "cache": "api.tables",
+    "check": "api.tables",
+    "compare": "api.comparing",
+    "demo": "api.demo",
+    "demo_catalogue": "api.demo",
+    "evaluate": "api.run",
+    "extract": "api.tables",
+    "forecast": "api.forecasting",
+    "load": "api.run",
+    "serve": "web.serving",
+    "train": "api.training",
+    "views": "api.views",
 }
 
 
@@ -57,4 +59,4 @@ def __getattr__(name: str) -> Any:
     """Each verb is imported when first used, since some need libraries that take seconds to load."""
     if name not in _MODULES:
         raise AttributeError(f"module 'popnet' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"popnet.api.{_MODULES[name]}"), name)
+    return getattr(import_extra(f"popnet.{_MODULES[name]}", "serve" if name == "serve" else "all"), name)

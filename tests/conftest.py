@@ -1,11 +1,13 @@
 import json
 import os
+import shutil
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
 from making import BAD, FILLER, GOOD, headlines
+from serving import served
 
 import popnet
 from popnet.api.drawing import draw_catalogue, draw_clip
@@ -19,6 +21,9 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("needs a CUDA GPU")
+    for marker, program in (("browser", "chromium"), ("nginx", "nginx")):
+        if item.get_closest_marker(marker) and not shutil.which(program):
+            pytest.skip(f"needs {program} on the PATH")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -74,6 +79,17 @@ def balloon(tmp_path_factory):
     path = tmp_path_factory.mktemp("new") / "balloon.mp4"
     draw_clip(path, balloon=True, seed=1000)
     return path
+
+
+@pytest.fixture(scope="session")
+def ngram_run(tmp_path_factory):
+    return popnet.train(headlines(600), tmp_path_factory.mktemp("ngrams") / "run", overrides=["experiment=ngrams"])
+
+
+@pytest.fixture(scope="session")
+def server(video_run, tmp_path_factory):
+    with served(video_run, tmp_path_factory.mktemp("server"), "--max-upload-mb", 2) as client:
+        yield client
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Inputs that the tests make for themselves."""
 
 import csv
+import socket
 import subprocess
 import sys
 from datetime import date, timedelta
@@ -23,8 +24,8 @@ def encode(
         stream = container.add_stream(
             codec, rate, options | ({"x265-params": "log-level=none"} if codec == "libx265" else {})
         )
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         tick = Fraction(1, 1000) if times else Fraction(1, rate)
         stream.codec_context.time_base = tick
         if setup:
@@ -87,3 +88,9 @@ def command(*words):
 
 def popnet_process(*words, **keywords):
     return subprocess.run(command(*words), capture_output=True, encoding="utf-8", timeout=300, **keywords)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -11,7 +11,6 @@ from making import encode
 from PIL import Image
 
 import popnet
-from popnet.explain import faithfulness
 from popnet.explain.explanation import as_video, look_at_row
 from popnet.explain.heatmaps import Evidence, grad_cam
 from popnet.features import jobs
@@ -19,7 +18,7 @@ from popnet.features.backbone import load_backbone
 from popnet.features.encoder import Encoder
 from popnet.features.sequences import Sequences
 from popnet.nets.branches import Items
-from popnet.nets.inference import gather
+from popnet.nets.feeding import gather
 from popnet.reports.overlay import overlay
 
 HEADLINE = "A morning above the valley: the secret path"
@@ -72,7 +71,7 @@ def test_effects_and_shares_are_differences_between_predictions(video_run, ballo
 
 
 def test_the_fp32_heatmap_is_captums_grad_cam(video_run, looked):
-    (video, seen), settings, network = looked, video_run.predictor.settings, video_run.predictor.model.network.cpu()
+    (video, seen), settings, network = looked, video_run.predictor.settings, video_run.predictor.network.cpu()
     maps = Encoder(settings.backbone, "fp32").maps(seen.pixels)
     inputs = video.inputs | {"frames": Sequences.of([jobs.pool(maps)])}
     ours = grad_cam(network, inputs, {"frames": maps})["frames"].cam
@@ -95,7 +94,7 @@ def test_the_fp32_heatmap_is_captums_grad_cam(video_run, looked):
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_maps_are_the_same_with_gradients_switched_off(video_run, looked, mode):
-    (video, seen), network = looked, video_run.predictor.model.network
+    (video, seen), network = looked, video_run.predictor.network
     expected = grad_cam(network, video.inputs, {"frames": seen.maps})["frames"].cam
     with mode():
         np.testing.assert_array_equal(grad_cam(network, video.inputs, {"frames": seen.maps})["frames"].cam, expected)
@@ -133,7 +132,8 @@ def test_integrated_gradients_add_up_to_the_neural_terms_change(video_run, looke
     (video, _), predictor = looked, video_run.predictor
     model, items = predictor.model, gather(video.inputs, np.array([0]))
     blank = items | {"headline": Items(items["headline"].vectors * 0, items["headline"].present)}
-    change = (model.network.cpu()(items).logit - model.network(blank).logit).item() * model.unit * model.weights.fusion
+    network = video_run.predictor.network.cpu()
+    change = (network(items).logit - network(blank).logit).item() * model.unit * model.weights.fusion
     effects = word_effects(predictor, video, predictor.past, "integrated-gradients")[0]
     assert change != 0 and sum(word.effect for word in effects) == pytest.approx(change, rel=0.05, abs=1e-3)
 
@@ -171,7 +171,7 @@ def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(vi
     def inverted(*arguments):
         return {name: replace(evidence, cam=-evidence.cam) for name, evidence in grad_cam(*arguments).items()}
 
-    monkeypatch.setattr(faithfulness, "grad_cam", inverted)
+    monkeypatch.setattr("popnet.explain.explanation.grad_cam", inverted)
     assert not video_run.evaluate(explanations=True)["explanations"]["regions"]["passed"]
 
 

@@ -1,10 +1,15 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from popnet.features.sequences import Sequences
 from popnet.nets.branches import Items, WordEncoder
+from popnet.nets.feeding import gather
+from popnet.nets.freezing import freeze
 from popnet.nets.network import build_network
 from popnet.nets.pooling import AttentionPool
+from popnet.scorers.neural import Neural
 from popnet.settings import compose_settings
 
 WIDTHS = {"frames": 12, "thumbnail": 12, "headline": 5}
@@ -65,3 +70,21 @@ def test_every_parameter_gets_a_gradient(network):
 
 def test_every_tensor_follows_the_device(network):
     assert network.train().to("meta")(batch([2, 0, 4], "meta")).logit.device.type == "meta"
+
+
+@pytest.mark.parametrize("pooling", ["attention", "mean", "lstm"])
+def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
+    random, network = np.random.default_rng(0), build_network(WIDTHS, compose_settings([f"pooling={pooling}"])).eval()
+    nn.init.normal_(network.fusion.layers[-1].weight)
+    neural = Neural(*freeze(network, WIDTHS))
+    for lengths in ([1], [0], [7, 0, 2, 18, 1]):
+        inputs = {
+            name: Sequences.of([random.normal(size=(length, width)).astype(np.float16) for length in lengths])
+            for name, width in WIDTHS.items()
+        }
+        with torch.no_grad():
+            expected = network(gather(inputs, np.arange(len(lengths))))
+        np.testing.assert_allclose(neural(inputs).fused, expected.logit, atol=1e-5)
+        for name, branch in expected.branches.items():
+            np.testing.assert_allclose(neural(inputs).branches[name], branch.logit, atol=1e-5)
+            np.testing.assert_allclose(neural.attention(inputs, name), branch.attention, atol=1e-5)

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from making import command, headlines
+from making import command, free_port, headlines
 from nbclient import NotebookClient
 
 import popnet
@@ -117,12 +116,6 @@ def test_features_held_on_a_device_give_the_same_batches(device):
         )
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])
-
-
 def torchrun(*words):
     launcher = [
         sys.executable,
@@ -152,7 +145,7 @@ def test_ranks_are_read_from_sruns_variables(forty, empty_cache):
         "SLURM_NTASKS_PER_NODE": "2",
         "SLURM_STEP_NUM_NODES": "1",
         "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": free_port(),
+        "MASTER_PORT": str(free_port()),
     }
     processes = [
         subprocess.Popen(

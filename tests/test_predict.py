@@ -79,7 +79,7 @@ def test_a_clip_scores_the_same_upright_and_with_a_rotation_flag(video_run, ball
     assert first > 0.4 and second == pytest.approx(first, abs=0.1)
 
 
-def test_a_moved_run_predicts_the_same_without_its_vectors_or_lightning(tmp_path, quick):
+def test_a_moved_run_predicts_the_same_without_its_vectors_or_torch(tmp_path, quick):
     vectors = shutil.copy(quick[1].partition("=")[2], tmp_path / "vectors.txt")
     run = popnet.train(headlines(200), tmp_path / "a", overrides=[*quick, "experiment=paper", f"words.path={vectors}"])
     expected = run.predict(headline="the secret")
@@ -87,7 +87,7 @@ def test_a_moved_run_predicts_the_same_without_its_vectors_or_lightning(tmp_path
     (tmp_path / "a").rename(tmp_path / "été (1)")
     script = (
         "import json, popnet, sys; print(json.dumps([popnet.load('été (1)').predict(headline='the secret'), "
-        "'pytorch_lightning' in sys.modules]))"
+        "'torch' in sys.modules]))"
     )
     printed = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, timeout=120, check=True

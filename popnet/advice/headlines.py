@@ -11,7 +11,7 @@ from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
 from popnet.explain.words import word_effects
 from popnet.features.videos import Videos
-from popnet.predictor.answers import answers
+from popnet.predictor.answers import answers, require_scored
 from popnet.predictor.predictor import Predictor
 
 
@@ -25,9 +25,7 @@ def candidate_rows(predictor: Predictor, headlines: Sequence[str], **video: obje
 
 def rank_headlines(predictor: Predictor, candidates: Videos) -> list[dict[str, Any]]:
     """Best first. A headline's `lift` is its score less that of the same video without a headline."""
-    model, answered = predictor.model, answers(predictor, candidates)
-    if error := answered["error"].drop_nulls().first():
-        raise PopnetError(f"{error!s}.")
+    model, answered = predictor.model, require_scored(answers(predictor, candidates))
     scores, margin = answered["score"].to_numpy(), model.tie_margin
     lifts = scores - model.score(with_headlines(candidates, [None] * len(candidates), predictor.words), predictor.past)
     ranked = answered.with_columns(

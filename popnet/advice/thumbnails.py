@@ -18,9 +18,7 @@ from popnet.errors import MediaError, PopnetError
 from popnet.explain.explanation import Seen, look
 from popnet.explain.grids import Maps, enlarge
 from popnet.explain.heatmaps import Evidence, grad_cam
-from popnet.features import jobs
 from popnet.features.sequences import Sequences
-from popnet.nets.inference import run_network
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.overlay import Pixels, overlay, shrink
@@ -69,13 +67,11 @@ class Picker:
 
     def _score(self, features: NDArray[np.float16]) -> NDArray[np.float64]:
         model = self._predictor.model
-        return model.unit * run_network(model.network, self._inputs(features)).branches[self.branch]
+        return model.unit * model.neural(self._inputs(features)).branches[self.branch]
 
     def _pick(self, seen: Seen, time: float | None, source: str) -> Pick:
-        features = jobs.pool(seen.maps)
-        evidence = grad_cam(
-            self._predictor.model.network, self._inputs(features), {self.branch: seen.maps}, self.branch
-        )
+        features = seen.features
+        evidence = grad_cam(self._predictor.network, self._inputs(features), {self.branch: seen.maps}, self.branch)
         return Pick(time, source, float(self._score(features)[0]), seen.frames[0], evidence[self.branch])
 
     def from_pictures(self, paths: Sequence[Path], top: int | None) -> list[Pick]:

@@ -89,6 +89,7 @@ def train_with(
                     "fingerprint": identity,
                     "columns": {ours: theirs for ours, theirs in read.columns.items() if ours in named},
                     "notes": catalogue.notes,
+                    "categories": catalogue.frame["category"].drop_nulls().unique().sort().to_list(),
                 }
                 _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
         if leads:

@@ -217,6 +217,23 @@ def views(parser: ArgumentParser) -> Action:
     return run
 
 
+def serve(parser: ArgumentParser) -> Action:
+    """a page for editors, and a JSON API"""
+    arguments.add_run(parser)
+    parser.add_argument("--host", default="127.0.0.1", help="any address but loopback needs a token")
+    parser.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000; 0 takes a free one")
+    parser.add_argument("--token", help="what callers must show (default: POPNET_TOKEN, which other users cannot see)")
+    parser.add_argument("--max-upload-mb", type=float, default=1000, metavar="N", help="default: 1000")
+    parser.add_argument("--keep-minutes", type=float, default=60, metavar="N", help="after an upload's last use")
+
+    def run(args: Namespace) -> Outcome:
+        options = {name: getattr(args, name) for name in ("host", "port", "token", "max_upload_mb", "keep_minutes")}
+        popnet.serve(_load(args), **options)
+        return {}, []
+
+    return run
+
+
 def demo(parser: ArgumentParser) -> Action:
     """make a synthetic catalogue, train, explain one video"""
     parser.add_argument("words", nargs="*", metavar="DIR", help="default: popnet-demo; settings may follow")
@@ -256,6 +273,7 @@ COMMANDS = {
         compare,
         forecast,
         views,
+        serve,
         cache,
     )
 }

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from popnet.errors import MediaError, PopnetError
+from popnet.errors import MediaError
 from popnet.explain.grids import Maps
 from popnet.explain.heatmaps import Evidence, grad_cam
 from popnet.explain.variants import without
@@ -18,7 +18,7 @@ from popnet.features.extraction import MEDIA_COLUMNS
 from popnet.features.sequences import Sequences
 from popnet.features.videos import INPUT_COLUMNS, Videos
 from popnet.media.files import content_key
-from popnet.predictor.answers import answers
+from popnet.predictor.answers import answers, require_scored
 from popnet.predictor.predictor import Predictor
 from popnet.scorers.precedent import SIMILAR_VIEWS
 
@@ -31,9 +31,10 @@ class Seen:
 
     key: str
     times: list[float]
-    frames: list[NDArray[np.uint8]]  # at full size
+    frames: list[NDArray[np.uint8]]
     pixels: NDArray[np.uint8]  # [frames, side, side, 3]
     maps: Maps  # [frames, rows, columns, width]
+    features: NDArray[np.float16]  # [frames, width]
 
 
 @dataclass(frozen=True)
@@ -73,17 +74,20 @@ class Explanation:
         }
 
 
-def look(predictor: Predictor, path: str, times: list[float] | None, timeout: float | None = None) -> Seen:
+def look(
+    predictor: Predictor, path: str, times: list[float] | None, timeout: float | None = None, longest: float = np.inf
+) -> Seen:
     """`times` is None for a picture."""
     try:
         key = content_key(path)
         small, full = predictor.extractor.workers.call(
-            partial(jobs.read_sizes, path, times, [jobs.SIDE, None]), timeout
+            partial(jobs.read_sizes, path, times, [jobs.SIDE, None], longest), timeout
         )
     except MediaError as error:
         raise MediaError(f"{path}: {error}.") from error
     pixels = np.stack(small)
-    return Seen(key, (times or [0.0])[: len(full)], full, pixels, predictor.extractor.encoder.maps(pixels))
+    maps = predictor.extractor.encoder.maps(pixels)
+    return Seen(key, (times or [0.0])[: len(full)], full, pixels, maps, jobs.pool(maps))
 
 
 def look_at_row(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen]:
@@ -96,7 +100,7 @@ def look_at_row(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen]:
 
 
 def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age_days: float | None = None) -> Videos:
-    """What `Predictor.prepare` gives, but from media that is decoded already."""
+    """What `Predictor.prepare` gives, but from media that is decoded already, which all rows share."""
     keys = {
         f"{column}_key": pl.lit(seen[name].key if name in seen else None, pl.String)
         for name, column in MEDIA_COLUMNS.items()
@@ -105,7 +109,7 @@ def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age
         predictor.complete(row, age_days).with_columns(**keys, media_error=pl.lit(None, pl.String))
     )
     inputs = {
-        name: Sequences.of([jobs.pool(seen[name].maps) if name in seen else np.zeros((0, width), np.float16)])
+        name: Sequences.of([seen[name].features if name in seen else np.zeros((0, width), np.float16)] * row.height)
         for name, width in predictor.model.widths.items()
         if name in MEDIA_COLUMNS
     }
@@ -115,7 +119,7 @@ def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age
 
 def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:
     maps = {name: each.maps for name, each in seen.items()}
-    return grad_cam(predictor.model.network, video.inputs, maps) if maps else {}
+    return grad_cam(predictor.network, video.inputs, maps) if maps else {}
 
 
 def _shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:
@@ -148,9 +152,7 @@ def _similar(predictor: Predictor, video: Videos) -> list[dict[str, Any]]:
 
 
 def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], words: str = "deletion") -> Explanation:
-    answer = answers(predictor, video).row(0, named=True)
-    if answer["error"]:
-        raise PopnetError(f"{answer['error'][0].upper()}{answer['error'][1:]}.")
+    answer = require_scored(answers(predictor, video)).row(0, named=True)
     return Explanation(
         video=video,
         answer=answer,

@@ -40,7 +40,7 @@ def _drops(predictor: Predictor, video: Videos, name: str, versions: list[NDArra
 
 
 def _without_frames(seen: Seen, evidence: Evidence, random: np.random.Generator) -> list[NDArray[np.float16]]:
-    features, count = jobs.pool(seen.maps), max(1, round(_REMOVED_SHARE * len(seen.maps)))
+    features, count = seen.features, max(1, round(_REMOVED_SHARE * len(seen.maps)))
     orders = np.argsort(-evidence.heat().max(axis=(1, 2)), kind="stable"), random.permutation(len(features))
     return [features, *(np.delete(features, order[:count], axis=0) for order in orders)]
 
@@ -54,7 +54,7 @@ def _without_regions(
     masks = hottest, np.roll(hottest, random.integers(jobs.SIDE, size=2), axis=(1, 2))
     plain = seen.pixels.mean(axis=(1, 2), keepdims=True).astype(np.uint8)
     return [
-        jobs.pool(seen.maps),
+        seen.features,
         *(predictor.extractor.encoder.features(np.where(mask[..., None], plain, seen.pixels)) for mask in masks),
     ]
 
@@ -114,7 +114,7 @@ def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
                     drops["frames"].append(
                         _drops(predictor, video, name, _without_frames(seen[name], evidence, random))
                     )
-                chance = grad_cam(_randomised(predictor.model.network), video.inputs, {name: seen[name].maps})
+                chance = grad_cam(_randomised(predictor.network), video.inputs, {name: seen[name].maps})
                 correlations.append(_correlation(evidence, chance[name]))
     result = {name: _compared(each) for name, each in drops.items()}
     if correlations:

@@ -9,7 +9,7 @@ import torch
 from popnet.explain.grids import Maps, enlarge
 from popnet.features.sequences import Sequences
 from popnet.nets.branches import Items
-from popnet.nets.inference import device_of, gather
+from popnet.nets.feeding import device_of, gather
 from popnet.nets.network import Network
 
 _PEAK_GRID = 112

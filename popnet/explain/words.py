@@ -5,16 +5,13 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from popnet.errors import PopnetError, import_extra
+from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
 from popnet.features.videos import Videos
 from popnet.features.views import HEADLINE_CHARACTERS
 from popnet.features.words import Word
-from popnet.nets.branches import Items
-from popnet.nets.inference import device_of, gather
 from popnet.predictor.model import Past
 from popnet.predictor.predictor import Predictor
 
@@ -42,22 +39,6 @@ def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> NDArray[np.f
     """values: [tokens]. Words past the last token that the network reads get 0."""
     owners = np.repeat(np.arange(len(words)), [word.tokens for word in words])[: len(values)]
     return np.bincount(owners, values[: len(owners)], len(words)).astype(float)
-
-
-def _integrated_gradients(predictor: Predictor, items: dict[str, Items]) -> NDArray[np.float32]:
-    """[videos, tokens], for the neural term alone: n-grams and similar videos have no gradient."""
-    captum = import_extra("captum.attr", "captum")
-
-    def logit(vectors: torch.Tensor) -> torch.Tensor:
-        batch = {
-            name: Items(*(torch.cat([part] * (len(vectors) // len(part))) for part in each))
-            for name, each in items.items()
-        }
-        return predictor.model.network(batch | {"headline": Items(vectors, batch["headline"].present)}).logit
-
-    with torch.backends.cudnn.flags(enabled=False):
-        credits = captum.IntegratedGradients(logit).attribute(items["headline"].vectors.float().requires_grad_())
-    return credits.sum(dim=-1).detach().cpu().numpy() * predictor.model.unit * predictor.model.weights.fusion
 
 
 def _deletions(predictor: Predictor, videos: Videos, split: list[list[Word]], past: Past) -> list[NDArray[np.float64]]:
@@ -89,14 +70,14 @@ def word_effects(predictor: Predictor, videos: Videos, past: Past, method: str =
         return [[] for _ in headlines]
     split = [predictor.words.split(text) if predictor.words else _spaced_words(text) for text in headlines]
     attention = np.zeros((len(videos), 0), np.float32)  # n-grams attend to nothing
-    with torch.inference_mode(False):
-        if predictor.words or method != "deletion":
-            items = gather(videos.inputs, np.arange(len(videos)), device_of(model.network))
-            attention = model.network.branches["headline"](items["headline"]).attention.cpu().numpy()
-        if method == "deletion":
-            effects = _deletions(predictor, videos, split, past)
-        else:
-            effects = list(map(_sum_by_word, _integrated_gradients(predictor, items), split))
+    if predictor.words:
+        attention = model.neural.attention(videos.inputs, "headline")
+    if method == "deletion":
+        effects = _deletions(predictor, videos, split, past)
+    else:
+        from popnet.explain.gradients import integrated_gradients
+
+        effects = list(map(_sum_by_word, integrated_gradients(predictor, videos), split))
     return [
         [
             WordEffect(text[word.start : word.end], share, effect, bool(text[word.end : word.end + 1].strip()))

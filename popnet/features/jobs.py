@@ -1,5 +1,6 @@
 """What a worker process does with one file. It imports neither torch nor polars, so workers start quickly."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,14 +15,14 @@ _FRAMES_AT_ONCE = 6  # more would overflow a core's cache
 Times = Sequence[float] | None  # None for a still picture
 
 
-def open_graph(path: Path, threads: int) -> Any:
+def open_graph(graph: Path | bytes, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 _kept_graph = cache(open_graph)
@@ -39,16 +40,18 @@ def pool(maps: NDArray[np.float32]) -> NDArray[np.float16]:
     return maps.mean(axis=(1, 2)).astype(np.float16)
 
 
-def read_sizes(path: str, times: Times, sides: Sequence[int | None]) -> list[list[NDArray[np.uint8]]]:
-    """For each of `sides` (None for full size), the file's frames."""
+def read_sizes(
+    path: str, times: Times, sides: Sequence[int | None], longest: float = math.inf
+) -> list[list[NDArray[np.uint8]]]:
+    """For each of `sides`, the file's frames. None keeps their shape, and their size up to `longest`."""
     if times is None:
         from popnet.media.picture import read_picture
 
-        return [[read_picture(path, side)] for side in sides]
+        return [[read_picture(path, side, longest)] for side in sides]
     from popnet.media.video import open_video
 
     with open_video(path) as video:
-        frames = [[video.pixels(frame, side) for side in sides] for _, frame in video.frames_at(times)]
+        frames = [[video.pixels(frame, side, longest) for side in sides] for _, frame in video.frames_at(times)]
     return [list(sized) for sized in zip(*frames, strict=True)]
 
 

@@ -1,5 +1,6 @@
 """Still pictures, upright and in RGB."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from popnet.media.files import MAX_PIXELS, check_pixels, require_file
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 
 
-def read_picture(path: str | Path, side: int | None = None) -> NDArray[np.uint8]:
-    """RGB [height, width, 3] as displayed, or the whole picture squeezed into a square of `side`."""
+def read_picture(path: str | Path, side: int | None = None, longest: float = math.inf) -> NDArray[np.uint8]:
+    """RGB [height, width, 3] as displayed, shrunk to `longest`; or squeezed whole into a square of `side`."""
     require_file(path)
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as stored:
@@ -28,7 +29,11 @@ def read_picture(path: str | Path, side: int | None = None) -> NDArray[np.uint8]
         raise MediaError("it is not a JPEG, PNG, WebP, AVIF, GIF, BMP or TIFF picture") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise MediaError(f"it is damaged or truncated ({error})") from error
-    return np.asarray(picture.resize((side, side), Image.Resampling.BILINEAR) if side else picture)
+    if side:
+        return np.asarray(picture.resize((side, side), Image.Resampling.BILINEAR))
+    if longest < max(picture.size):
+        picture.thumbnail((longest, longest), reducing_gap=1.5)
+    return np.asarray(picture)
 
 
 def _opaque(picture: Image.Image) -> Image.Image:

@@ -13,11 +13,12 @@ def write_video(path: Path, frames: Iterable[NDArray[np.uint8]], rate: int, **op
     """frames: RGB [height, width, 3]. An odd last row or column is dropped, as players need even sizes."""
     with av.open(f"file:{path.absolute()}", "w", "mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", rate, {"preset": "veryfast", **options})
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = (side - side % 2 for side in pixels.shape[:2])
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels[: stream.height, : stream.width]), "rgb24")
+                codec.height, codec.width = (side - side % 2 for side in pixels.shape[:2])
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels[: codec.height, : codec.width]), "rgb24")
             frame.pts, frame.time_base = index, Fraction(1, rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -47,6 +47,3 @@ class LstmPool(nn.Module):
 
     def forward(self, items: Tensor, present: Tensor) -> Pooled:
         return self.mean(self.lstm(items)[0], present)
-
-
-OWN_POOLS = [{"_target_": f"{__name__}.{pool.__name__}"} for pool in (AttentionPool, MeanPool, LstmPool)]

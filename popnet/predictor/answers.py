@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from popnet.errors import PopnetError
 from popnet.features.videos import Videos
 from popnet.features.views import weekday
 from popnet.predictor.predictor import Predictor
@@ -95,3 +96,9 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
         warnings=pl.when(scored).then("warnings").otherwise(no_texts),
         error="error",
     )
+
+
+def require_scored(answered: pl.DataFrame) -> pl.DataFrame:
+    for error in answered["error"].drop_nulls():
+        raise PopnetError(f"{error[0].upper()}{error[1:]}.")
+    return answered

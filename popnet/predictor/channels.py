@@ -27,6 +27,10 @@ class Channels:
         by_name = dict(zip(names.filter(names.is_unique()), ids.filter(names.is_unique()), strict=True))
         self._lookup = by_name | dict(zip(ids, ids, strict=True))
 
+    def choices(self) -> dict[str, str]:
+        """Each id's name, in the order of the names."""
+        return dict(self.table.sort(pl.col("name").str.to_lowercase()).select("channel", "name").iter_rows())
+
     def resolve(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Turns names into ids, fills empty `followers` and `format`, and adds `channel_warning`."""
         ids = self.table["channel"]

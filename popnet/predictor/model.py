@@ -11,16 +11,15 @@ from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
-from popnet.nets.inference import Logits, run_network
-from popnet.nets.network import Network
 from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend, drifted
 from popnet.scorers.calibration import Curve, Range
+from popnet.scorers.neural import Logits, Neural
 from popnet.scorers.precedent import Precedent
 from popnet.scorers.stack import Stack
 
 
-def logits_of(learner: Network | Stack, videos: Videos) -> Logits:
-    return Logits(*learner(videos.frame)) if isinstance(learner, Stack) else run_network(learner, videos.inputs)
+def logits_of(learner: Neural | Stack, videos: Videos) -> Logits:
+    return learner(videos.frame) if isinstance(learner, Stack) else learner(videos.inputs)
 
 
 class Past:
@@ -91,7 +90,7 @@ class Model:
     typical: float  # the mean outcome, which stands in where the divisor is unknown
     unit: float  # of the outcome, for each logit of the network
     widths: dict[str, int]  # input: the width of its vectors
-    learner: Network | Stack  # the stack, under experiment=ngrams, stands where the fusion would
+    learner: Neural | Stack  # the stack, under experiment=ngrams, stands where the fusion would
     baseline: Baseline
     followers: Trend
     precedent: Precedent
@@ -103,7 +102,7 @@ class Model:
     held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
 
     @property
-    def network(self) -> Network:
+    def neural(self) -> Neural:
         if isinstance(self.learner, Stack):
             raise PopnetError("This run has no neural network: it was trained with experiment=ngrams.")
         return self.learner
@@ -111,6 +110,14 @@ class Model:
     @property
     def reads_headlines(self) -> bool:
         return "headline" in self.widths or isinstance(self.learner, Stack)
+
+    @property
+    def reads_pictures(self) -> bool:
+        return "frames" in self.widths or "thumbnail" in self.widths
+
+    @property
+    def reads_descriptions(self) -> bool:
+        return "description" in (self.learner.vocabularies if isinstance(self.learner, Stack) else self.evidence)
 
     def past(self, history: History) -> Past:
         return Past(history, self.baseline, self.precedent)

@@ -3,6 +3,7 @@
 import copy
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -19,6 +20,9 @@ from popnet.features.words import Words
 from popnet.predictor.channels import Channels
 from popnet.predictor.model import Past
 from popnet.predictor.storage import history_columns, load_model, words_folder
+
+if TYPE_CHECKING:
+    from popnet.nets.network import Network
 
 
 class Predictor:
@@ -46,6 +50,13 @@ class Predictor:
         if "headline" not in self.model.widths:
             return None
         return Words(words_folder(self._folder, self.settings), self.settings.words.max_tokens)
+
+    @cached_property
+    def network(self) -> "Network":
+        """In PyTorch, for gradients. No score needs it."""
+        from popnet.nets.freezing import thaw
+
+        return thaw(self.model.neural.weights, self.model.widths, self.settings)
 
     def read(self, sources: object, options: TableOptions) -> Table:
         """Columns that were named for training are looked for again."""

@@ -1,4 +1,4 @@
-"""A model as files: JSON, safetensors and Parquet. Loading them runs no code."""
+"""A model as files: JSON, safetensors, ONNX and Parquet. Loading them runs no code."""
 
 import json
 import shutil
@@ -8,24 +8,20 @@ from typing import Any
 
 import polars as pl
 import safetensors.numpy
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
 
 from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
-from popnet.features.encoder import has_gpu
 from popnet.features.word_files import prepared_words
-from popnet.nets.network import Network, build_network
-from popnet.nets.pooling import OWN_POOLS
 from popnet.predictor.model import Evidence, Model, Weights
 from popnet.scorers.baseline import Baseline, Trend
 from popnet.scorers.calibration import Curve, Range
+from popnet.scorers.neural import Neural
 from popnet.scorers.precedent import Precedent
 from popnet.scorers.stack import Stack
 from popnet.settings import Settings, settings_from
 
 FORMAT_VERSION = 1
+_OWN_POOLS = [{"_target_": f"popnet.nets.pooling.{name}"} for name in ("AttentionPool", "MeanPool", "LstmPool")]
 _KEPT_COLUMNS = (
     "id", "given_id", "key", "split", "test", "channel", "channel_name", "format", "published", "collected", "age",
     "followers", "views", "clicks", "impressions", "value", "headline", "video", "thumbnail",
@@ -37,7 +33,7 @@ class Stored:
     settings: Settings
     model: Model
     known: pl.DataFrame  # every mature row, from `Precedent.describe`
-    facts: dict[str, Any]  # fingerprint, columns, notes
+    facts: dict[str, Any]  # fingerprint, columns, notes, categories
 
 
 def history_columns(frame: pl.DataFrame) -> pl.DataFrame:
@@ -60,21 +56,21 @@ def save_model(folder: Path, stored: Stored) -> None:
         (folder / "stack.json").write_text(json.dumps(model.learner.stored()), encoding="utf-8")
         (folder / "stack.safetensors").write_bytes(safetensors.numpy.save(model.learner.arrays))
     else:
-        (folder / "network.safetensors").write_bytes(safetensors.torch.save(model.learner.cpu().state_dict()))
+        (folder / "network.onnx").write_bytes(model.learner.graph)
+        (folder / "network.safetensors").write_bytes(model.learner.weights)
     (folder / "precedent.safetensors").write_bytes(safetensors.numpy.save(arrays))
     history_columns(stored.known).write_parquet(folder / "history.parquet")
     if stored.settings.words.path and "headline" in model.widths:
         shutil.copytree(prepared_words(stored.settings.words), folder / "words")
 
 
-def _load_learner(folder: Path, widths: dict[str, int], settings: Settings) -> Network | Stack:
+def _load_learner(folder: Path, settings: Settings) -> Neural | Stack:
     if settings.classic:
         arrays = safetensors.numpy.load((folder / "stack.safetensors").read_bytes())
         return Stack(**json.loads((folder / "stack.json").read_bytes()), arrays=arrays)
-    with torch.random.fork_rng([]):  # loading must not move the caller's random numbers
-        network = build_network(widths, settings)
-    network.load_state_dict(safetensors.torch.load((folder / "network.safetensors").read_bytes()))
-    return network.eval().requires_grad_(False).to("cuda" if has_gpu() else "cpu")
+    neural = Neural((folder / "network.onnx").read_bytes(), (folder / "network.safetensors").read_bytes())
+    safetensors.numpy.load(neural.weights), neural.session
+    return neural
 
 
 def load_model(folder: Path, trust: bool) -> Stored:
@@ -86,7 +82,7 @@ def load_model(folder: Path, trust: bool) -> Stored:
         # Stored text is never an interpolation, which could read the environment.
         literal = json.loads(json.dumps(record["settings"]).replace("${", "\\\\${"))
         settings, parts = settings_from(literal), record["model"]
-        if settings.pooling not in OWN_POOLS and "frames" in parts["widths"] and not trust:
+        if settings.pooling not in _OWN_POOLS and "frames" in parts["widths"] and not trust:
             raise PopnetError(
                 f"{folder.parent} uses {settings.pooling.get('_target_')}, which is not one of popnet's own parts, "
                 "and loading it runs that code. If you trust the run, add --trust (in Python, trust=True)."
@@ -94,7 +90,7 @@ def load_model(folder: Path, trust: bool) -> Stored:
         arrays = safetensors.numpy.load((folder / "precedent.safetensors").read_bytes())
         typed = {
             "target": Target(**parts["target"]),
-            "learner": _load_learner(folder, parts["widths"], settings),
+            "learner": _load_learner(folder, settings),
             "baseline": Baseline(**parts["baseline"] | {"trend": Trend(**parts["baseline"]["trend"])}),
             "followers": Trend(**parts["followers"]),
             "precedent": Precedent.from_stored(parts["precedent"], arrays),
@@ -105,14 +101,8 @@ def load_model(folder: Path, trust: bool) -> Stored:
         }
         known = pl.read_parquet(folder / "history.parquet", glob=False)
         return Stored(settings, Model(**parts | typed), known, record["facts"])
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        RuntimeError,
-        SafetensorError,
-        pl.exceptions.PolarsError,
-    ) as error:
-        reason = str(error).splitlines()[0]
+    except PopnetError:
+        raise
+    except Exception as error:  # each format has errors of its own
+        reason = str(error).partition("\n")[0]
         raise PopnetError(f"The model in {folder} is damaged ({reason}). Copy the run again, or retrain.") from error

@@ -9,11 +9,17 @@ from popnet.features import jobs
 from popnet.predictor.predictor import Predictor
 from popnet.reports.overlay import Pixels
 
+_SIDE = 320
+
 
 def cover_of(row: Mapping[str, Any], predictor: Predictor) -> Pixels | None:
     """The thumbnail, or else a frame of the opening. None where the files are no longer there."""
     path, times = (row["thumbnail"], None) if row["thumbnail"] else (row["video"], [0.0, 0.5])
     try:
-        return predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [None]))[0][-1] if path else None
+        return (
+            predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [None], _SIDE))[0][-1]
+            if path
+            else None
+        )
     except MediaError:
         return None

@@ -21,7 +21,7 @@ from popnet.reports.film import write_overlaid
 from popnet.reports.overlay import Pixels, overlay, shrink
 from popnet.reports.pages import chance, render, rounded
 
-_PAGE_SIDE = 720
+PAGE_SIDE = 720
 _HEATMAP_NAMES = {"frames": "frame_{:02}.png", "thumbnail": "thumbnail_heatmap.png"}
 
 
@@ -30,14 +30,14 @@ def save_png(pixels: Pixels, path: Path) -> None:
     Image.fromarray(pixels).save(path, compress_level=1)
 
 
-def _pictures(explanation: Explanation, name: str) -> list[dict[str, Any]]:
+def frames_for_page(explanation: Explanation, name: str) -> list[dict[str, Any]]:
     """Each frame of an input at the size of a page: plain, and with the heat for and against."""
     if name not in explanation.seen:
         return []
     seen, evidence = explanation.seen[name], explanation.evidence[name]
     frames = zip(seen.times, evidence.attention, seen.frames, evidence.heat(), evidence.heat(-1), strict=True)
     return [
-        {"time": time, "attention": float(share), "plain": (plain := shrink(frame, _PAGE_SIDE))}
+        {"time": time, "attention": float(share), "plain": (plain := shrink(frame, PAGE_SIDE))}
         | {"for": overlay(plain, raising), "against": overlay(plain, lowering, -1)}
         for time, share, frame, raising, lowering in frames
     ]
@@ -50,8 +50,8 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "target": predictor.model.target,
         "shares": explanation.shares,
         "helps": explanation.helps,
-        "frames": _pictures(explanation, "frames"),
-        "thumbnail": _pictures(explanation, "thumbnail"),
+        "frames": frames_for_page(explanation, "frames"),
+        "thumbnail": frames_for_page(explanation, "thumbnail"),
         "words": explanation.words,
         "similar": [past | {"picture": cover_of(past, predictor)} for past in explanation.similar],
     }

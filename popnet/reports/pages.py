@@ -13,10 +13,9 @@ from PIL import Image
 from popnet.reports.shades import shades
 
 
-def embedded(pixels: NDArray[np.uint8], longest: int = 720) -> str:
-    picture, file = Image.fromarray(pixels), io.BytesIO()
-    picture.thumbnail((longest, longest))
-    picture.save(file, "JPEG", quality=82)
+def embedded(pixels: NDArray[np.uint8]) -> str:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=82)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 

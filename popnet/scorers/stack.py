@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from popnet.scorers.baseline import Floats
 from popnet.scorers.calibration import sigmoid
+from popnet.scorers.neural import Logits
 
 _CHARACTERS = 2000  # of a description
 
@@ -46,14 +46,14 @@ class Stack:
     def _counters(self) -> dict[str, Any]:
         return {name: counter(vocabulary=grams) for name, grams in self.vocabularies.items()}
 
-    def __call__(self, frame: pl.DataFrame) -> tuple[Floats, dict[str, Floats]]:
+    def __call__(self, frame: pl.DataFrame) -> Logits:
         """The stack's logit [videos], and each member's margin, scaled to be about a logit."""
         cells = texts(frame)
         counts = sparse.hstack([each.transform(cells[name]) for name, each in self._counters.items()], format="csr")
         margins = counts @ self.arrays["slopes"] + self.arrays["intercepts"]
         seen = np.where(list(self.gives_probability.values()), sigmoid(margins), margins)
         members = dict(zip(self.gives_probability, (margins / self.arrays["scales"]).T, strict=True))
-        return seen @ self.arrays["shares"] + self.arrays["bias"], members
+        return Logits(seen @ self.arrays["shares"] + self.arrays["bias"], members)
 
     def stored(self) -> Mapping[str, Any]:
         return {"vocabularies": self.vocabularies, "gives_probability": self.gives_probability}

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from popnet.features.sequences import Rows, Sequences
 from popnet.nets.branches import Items
-from popnet.nets.inference import gather
+from popnet.nets.feeding import gather
 
 Batch = tuple[dict[str, Items], Tensor]  # the inputs, and the rows that they belong to
 

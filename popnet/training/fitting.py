@@ -13,10 +13,10 @@ from popnet.catalog.targets import Target
 from popnet.classic.counts import fit_stack
 from popnet.evaluation.metrics import group_numbers, spearman
 from popnet.features.videos import Videos
-from popnet.nets.inference import Logits, run_network
 from popnet.predictor.model import Evidence, Model, Terms, Weights, against_divisor, logits_of
 from popnet.scorers.baseline import Baseline, Trend, drifted
 from popnet.scorers.calibration import LOGITS_A_DEVIATION, Curve, Range
+from popnet.scorers.neural import Logits
 from popnet.settings import Settings
 from popnet.training.folds import Folds, make_folds
 from popnet.training.modules import Goal
@@ -139,7 +139,7 @@ def _cross_validate(stages: Stages, folds: Folds) -> Logits:
         network = replace(
             stages, train=rows[:-stopping], val=rows[-stopping:], folder=folder, board=None, distributed=False
         ).fit()
-        _fill(logits, held, run_network(network, {name: each.select(held) for name, each in stages.inputs.items()}))
+        _fill(logits, held, network({name: each.select(held) for name, each in stages.inputs.items()}))
     return logits
 
 

@@ -23,8 +23,10 @@ from popnet.errors import PopnetError
 from popnet.features.encoder import has_gpu
 from popnet.features.sequences import Rows, Sequences
 from popnet.nets.branches import Branch, FrameEncoder
-from popnet.nets.inference import gather
+from popnet.nets.feeding import gather
+from popnet.nets.freezing import freeze
 from popnet.nets.network import Network, build_network
+from popnet.scorers.neural import Neural
 from popnet.settings import Settings, TrainerSettings
 from popnet.training.batches import Batches, fits_on_gpu
 from popnet.training.modules import BranchStage, Epoch, FusionStage, Goal, JointStage, Stage
@@ -64,11 +66,12 @@ class Stages:
     board: SummaryWriter | None
     distributed: bool = False  # every rank takes part
 
-    def fit(self) -> Network:
+    def fit(self) -> Neural:
         self.folder.mkdir(parents=True, exist_ok=True)
+        widths = {name: sequences.width for name, sequences in self.inputs.items()}
         with torch.random.fork_rng(range(torch.cuda.device_count()) if has_gpu() else []):
             torch.manual_seed(self.settings.seed)
-            network = build_network({name: sequences.width for name, sequences in self.inputs.items()}, self.settings)
+            network = build_network(widths, self.settings)
             for name, branch in network.branches.items():
                 self._standardise(name, cast(Branch, branch))
             if self.settings.fusion.joint:
@@ -82,7 +85,7 @@ class Stages:
                         )
                 if len(self.inputs) > 1:
                     self._fit_fusion(network)
-        return network.eval().requires_grad_(False)
+        return Neural(*freeze(network, widths))
 
     def _having(self, name: str, rows: Rows) -> Rows:
         return rows[self.inputs[name].lengths[rows] > 0]

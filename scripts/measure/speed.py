@@ -19,7 +19,7 @@ from popnet.features.backbone import load_backbone
 from popnet.features.encoder import Encoder
 from popnet.features.hub import load_from_hub
 from popnet.nets.branches import Items
-from popnet.nets.inference import device_of, gather
+from popnet.nets.feeding import device_of, gather
 from popnet.settings import compose_settings
 
 PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
@@ -128,7 +128,7 @@ def heatmaps(args: argparse.Namespace) -> None:
     from captum.attr import LayerGradCam
 
     predictor, (_, clips) = video_run(args.work).predictor, make_clips(args.work, "720p", 1, args.footage)
-    row, network = predictor.typed(video=clips[0], headline="A morning"), predictor.model.network
+    row, network = predictor.typed(video=clips[0], headline="A morning"), predictor.network
     seen = look_at_row(predictor, row)
     inputs, pixels = as_video(predictor, row, seen).inputs, seen["frames"].pixels
     items, device = gather(inputs, np.array([0]), device_of(network)), device_of(network)

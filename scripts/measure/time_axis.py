@@ -21,7 +21,7 @@ def found(run: popnet.Run, folder: Path, clip: dict) -> tuple[float, bool]:
     row = run.predictor.typed(video=folder / clip["video"])
     seen = look_at_row(run.predictor, row)
     inputs = as_video(run.predictor, row, seen).inputs
-    evidence = grad_cam(run.predictor.model.network, inputs, {"frames": seen["frames"].maps})["frames"]
+    evidence = grad_cam(run.predictor.network, inputs, {"frames": seen["frames"].maps})["frames"]
     times, top = np.array(seen["frames"].times) + 1e-3, int(evidence.attention.argmax())
     during, (x, y) = (times >= clip["start"]) & (times < clip["start"] + 1), evidence.peak(top)
     inside = clip["left"] <= x <= clip["right"] and clip["top"] <= y <= clip["bottom"]

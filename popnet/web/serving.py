@@ -1,0 +1,129 @@
+"""serve: puts the application together, and runs it."""
+
+import asyncio
+import os
+import re
+import socket
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from popnet.api.run import Run, load
+from popnet.console import note
+from popnet.errors import PopnetError
+from popnet.features.jobs import SIDE
+from popnet.features.workers import Workers
+from popnet.launch import own_cores
+from popnet.web.desk import Desk
+from popnet.web.guard import Guard, is_loopback
+from popnet.web.refusal import Refusal
+from popnet.web.routes import Lanes, api_routes, page_routes
+from popnet.web.shapes import Video
+from popnet.web.shelf import Shelf
+
+_SHELF_UPLOADS = 10  # of the largest size, on disk at once
+_NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        field = next((part for part in first["loc"][1:] if isinstance(part, str)), None)
+        return Refusal(422, f"{field or 'The request'}: {first['msg']}.", field)
+    if isinstance(error, OSError):
+        return Refusal(507, f"The server could not store or read a file: {error.strerror}.")
+    return error if isinstance(error, Refusal) else Refusal(422, str(error))
+
+
+async def _refuse(_: Request, error: Exception) -> JSONResponse:
+    return _as_refusal(error).response()
+
+
+def _application(desk: Desk, most_bytes: int) -> FastAPI:
+    async def sweep() -> None:
+        while True:
+            await asyncio.sleep(min(60, desk.shelf.keep_seconds / 4))
+            desk.shelf.sweep()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        sweeper = asyncio.create_task(sweep())
+        yield
+        sweeper.cancel()
+        desk.shelf.clear()  # now, since uvicorn ends by raising the signal that stopped it
+
+    app = FastAPI(
+        title="popnet",
+        version=version("popnet"),
+        docs_url=None,  # both viewers load from other hosts
+        redoc_url=None,
+        lifespan=lifespan,
+        telemetry=_NO_TELEMETRY,
+        exception_handlers=dict.fromkeys((Refusal, PopnetError, RequestValidationError, OSError), _refuse),
+    )
+    lanes = Lanes(desk.predictor.extractor.workers.count)
+    app.include_router(api_routes(desk, lanes, most_bytes))
+    app.include_router(page_routes(desk, lanes, most_bytes))
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def _warm_up(desk: Desk) -> None:
+    """Loads now what the first request would wait for."""
+    predictor = desk.predictor
+    # One more than the cores, so that a video that hangs leaves them all in use.
+    predictor.extractor.workers = Workers(own_cores() + 1, predictor.settings.features.timeout)
+    if predictor.model.reads_pictures:
+        predictor.extractor.workers.start()
+        predictor.extractor.encoder.maps(np.zeros((1, SIDE, SIDE, 3), np.uint8))
+        predictor.network.eval()
+    if predictor.model.reads_headlines:
+        desk.predict(Video(headline="a headline", channel=predictor.channels.table["channel"][0]))
+
+
+def serve(
+    run: Run | str | Path,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    max_upload_mb: float = 1000,
+    keep_minutes: float = 60,
+) -> None:
+    """Serves until it is interrupted. `token` is by default POPNET_TOKEN; port 0 takes a free one."""
+    token = token or os.environ.get("POPNET_TOKEN") or None
+    if token is None and not is_loopback(host):
+        raise PopnetError(f"Other machines can reach --host {host}, so it needs a token. Set POPNET_TOKEN to a secret.")
+    if token is not None and not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
+        raise PopnetError("The token goes into an address, so it may hold only letters, digits and . _ ~ -")
+    if not (0 < max_upload_mb < np.inf and keep_minutes > 0):
+        raise PopnetError("--max-upload-mb and --keep-minutes must be above 0.")
+    opened, most_bytes = run if isinstance(run, Run) else load(run), round(max_upload_mb * 1e6)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise PopnetError(f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply on a kept connection waits 40 ms
+    with listener, tempfile.TemporaryDirectory(prefix="popnet-uploads-") as folder:
+        desk = Desk(opened, Shelf(Path(folder), 60 * keep_minutes, _SHELF_UPLOADS * max(most_bytes, 100_000_000)))
+        _warm_up(desk)
+        # An access log would hold the token.
+        config = uvicorn.Config(
+            Guard(_application(desk, most_bytes), token), log_level="warning", access_log=False, ws="none"
+        )
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        note(f"Serving {opened.path} at {address}{'?token=TOKEN' if token else ''}")
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,102 @@
+"""The JSON of the API. Requests name media by upload ids alone; results hold more keys than are listed."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="from /api/uploads")]
+Text = Annotated[str, Field(max_length=10_000)]
+
+
+class Context(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    video: UploadId | None = None
+    thumbnail: UploadId | None = None
+    channel: Annotated[str, Field(max_length=300)] | None = None
+    followers: Annotated[float, Field(gt=0)] | None = None
+    description: Text | None = None
+    category: Text | None = None
+    format: Literal["short", "long"] | None = None
+    published: date | None = None
+    id: Text | None = None
+    age_days: Annotated[float, Field(ge=0)] | None = None
+
+
+class Video(Context):
+    headline: Text | None = None
+
+
+class Candidates(Context):
+    headlines: Annotated[list[Text], Field(min_length=1, max_length=20)]
+
+
+class Sources(BaseModel):
+    """One video, or pictures."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    video: UploadId | None = None
+    pictures: Annotated[list[UploadId], Field(max_length=50)] = []
+    top: Annotated[int, Field(ge=1, le=50)] | None = None
+    window: tuple[float, float] | None = None
+    aspect: Literal["16:9", "9:16", "1:1"] | None = None
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class Problem(BaseModel):
+    error: str
+    field: str | None
+
+
+class Uploaded(BaseModel):
+    id: UploadId
+    keep_seconds: float = Field(description="how long it is kept after its last use")
+
+
+class _Scored(_Result):
+    probability: float
+    score: float
+    views: int | None
+    views_low: int | None
+    views_high: int | None
+    inputs_used: list[str]
+    warnings: list[str]
+
+
+class Answer(_Scored):
+    id: str
+
+
+class Word(_Result):
+    word: str
+    attention: float
+    effect: float
+
+
+class Frame(_Result):
+    time: float
+    attention: float
+    heatmap: str = Field(description="a JPEG as a data: address")
+    peak: tuple[float, float]
+
+
+class Explained(Answer):
+    frames: list[Frame]
+    words: list[Word]
+
+
+class Ranked(_Scored):
+    headline: str
+    tied_with_best: bool
+    words: list[Word]
+
+
+class Pick(_Result):
+    time: float | None
+    file: str = Field(description="an address on this server")
+    score: float
