@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from popnet.features.landmarks import Landmarks
 from popnet.features.ngrams import Vocabulary, character_grams, word_grams
 from popnet.features.sequences import Sequences
 from popnet.features.videos import Videos
@@ -16,10 +17,10 @@ from popnet.features.videos import Videos
 Matrix = Any  # [videos, features]: a sparse or a dense array, with a row of zeros where the input is absent
 
 CONTEXT = ("description", "category", "weekday")
+LOOKALIKES = "lookalikes"
 # view: the input that it shows
-INPUT_OF = {"ngrams": "headline", "meaning": "headline", "frames": "frames", "thumbnail": "thumbnail"} | {
-    name: name for name in CONTEXT
-}
+INPUT_OF = {"ngrams": "headline", "meaning": "headline", "frames": "frames", "thumbnail": "thumbnail"}
+INPUT_OF |= {LOOKALIKES: "thumbnail"} | {name: name for name in CONTEXT}
 HEADLINE_CHARACTERS, _DESCRIPTION_CHARACTERS = 400, 1000
 _COMPONENTS, _SAMPLE_ROWS = 256, 8000
 _ROWS_AT_ONCE = 8192
@@ -106,22 +107,21 @@ class Projection:
 class Views:
     vocabularies: dict[str, list[Vocabulary]]
     projections: dict[str, Projection]
+    landmarks: Landmarks | None = None  # among thumbnails
 
     @classmethod
     def fit(cls, videos: Videos, names: Collection[str]) -> "Views":
-        dense = [name for name in names if name not in ("ngrams", *CONTEXT)]
-        return cls(
-            {
-                name: [Vocabulary.fit(grams) for grams in _grams(name, videos.frame)]
-                for name in names
-                if name not in dense
-            },
-            {name: Projection.fit(videos.inputs[INPUT_OF[name]]) for name in dense},
-        )
+        counted = [name for name in names if name in ("ngrams", *CONTEXT)]
+        dense = [name for name in names if name not in (*counted, LOOKALIKES)]
+        vocabularies = {name: [Vocabulary.fit(grams) for grams in _grams(name, videos.frame)] for name in counted}
+        projections = {name: Projection.fit(videos.inputs[INPUT_OF[name]]) for name in dense}
+        if LOOKALIKES not in names:
+            return cls(vocabularies, projections)
+        return cls(vocabularies, projections, Landmarks.among(projections["thumbnail"](videos.inputs["thumbnail"])))
 
     @property
     def names(self) -> list[str]:
-        return [*self.vocabularies, *self.projections]
+        return [*self.vocabularies, *self.projections, *[LOOKALIKES] * bool(self.landmarks)]
 
     def with_vectors(self, videos: Videos) -> pl.DataFrame:
         """The frame with a `<view>_vector` column for each dense view, after which no media is needed."""
@@ -131,7 +131,9 @@ class Views:
         )
 
     def matrix(self, view: str, frame: pl.DataFrame) -> Matrix:
-        """`frame` is from `with_vectors`. Rows have at most unit length."""
+        """`frame` is from `with_vectors`. Rows have at most unit length, but for lookalikes."""
+        if view == LOOKALIKES and self.landmarks:
+            return self.landmarks(self.matrix("thumbnail", frame))
         if view in self.projections:
             return frame[f"{view}_vector"].cast(pl.Array(pl.Float32, self.projections[view].axes.shape[1])).to_numpy()
         weights = _unit(_PART_WEIGHTS[None, : len(self.vocabularies[view])])[0]
@@ -142,6 +144,7 @@ class Views:
         parts: dict[str, Any] = {
             f"{view}.{index}": part for view, parts in self.vocabularies.items() for index, part in enumerate(parts)
         }
+        parts |= {LOOKALIKES: self.landmarks} if self.landmarks else {}
         return {
             f"{name}.{key}": array
             for name, part in (parts | self.projections).items()
@@ -155,10 +158,11 @@ class Views:
             return [Vocabulary(arrays[f"{prefix}.buckets"], arrays[f"{prefix}.rarity"]) for prefix in prefixes]
 
         return cls(
-            {name: vocabularies(name) for name in names if f"{name}.axes" not in arrays},
+            {name: vocabularies(name) for name in names if f"{name}.0.buckets" in arrays},
             {
                 name: Projection(arrays[f"{name}.centre"], arrays[f"{name}.axes"])
                 for name in names
                 if f"{name}.axes" in arrays
             },
+            Landmarks(arrays[f"{LOOKALIKES}.vectors"]) if LOOKALIKES in names else None,
         )

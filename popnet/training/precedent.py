@@ -11,7 +11,7 @@ from popnet.console import progress
 from popnet.evaluation.metrics import group_numbers
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
-from popnet.features.views import CONTEXT, INPUT_OF, Matrix, Views, weekday
+from popnet.features.views import CONTEXT, INPUT_OF, LOOKALIKES, Matrix, Views, weekday
 from popnet.scorers.baseline import Baseline, Floats, Trend
 from popnet.scorers.precedent import SIMILAR_VIEWS, Precedent, content_signals, shown, similar_signals, weighted_sum
 from popnet.scorers.ridge import fit_ridges, within_groups
@@ -34,7 +34,10 @@ def view_names(videos: Videos, parts: Collection[str]) -> list[str]:
     context = {name: weekday(videos.frame) if name == "weekday" else videos.frame[name] for name in CONTEXT}
     wanted = {
         "ngrams": "headline" in videos.inputs and ("ngrams" in parts or "similar" in parts),
-        **{view: INPUT_OF[view] in videos.inputs and "vectors" in parts for view in ("meaning", "frames", "thumbnail")},
+        **{
+            view: INPUT_OF[view] in videos.inputs and "vectors" in parts
+            for view in ("meaning", "frames", "thumbnail", LOOKALIKES)
+        },
         **{name: "context" in parts and cells.drop_nulls().n_unique() > 1 for name, cells in context.items()},
     }
     return [view for view, is_wanted in wanted.items() if is_wanted]
@@ -83,7 +86,12 @@ def fit_precedent(
             matrix = views.matrix(view, frame)
             present = shown(matrix)
             if present.any() and (view != "ngrams" or "ngrams" in parts):
-                fits = _fit_view(matrix, surprises, groups, 0 if in_tests else _CHANNEL_DOUBT, folds)
+                doubt = 0 if in_tests else _CHANNEL_DOUBT
+                if view == LOOKALIKES and views.landmarks:
+                    basis = views.landmarks.basis()
+                    fits = basis @ _fit_view(matrix @ basis, surprises, groups, doubt, folds)
+                else:
+                    fits = _fit_view(matrix, surprises, groups, doubt, folds)
                 content, past = matrix @ fits, views.matrix(view, history.frame)
                 trends = [
                     Trend.fit(
