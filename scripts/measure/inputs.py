@@ -36,6 +36,47 @@ def synthetic_table(path: Path, rows: int, channels: int, words: int = 10) -> Pa
     return path
 
 
+def synthetic_log(path: Path, lines: int) -> Path:
+    """A day of requests for 50,000 videos, from a fifth as many users as lines."""
+    if path.exists():
+        return path
+    random = np.random.default_rng(0)
+    user, second = random.integers(lines // 5, size=lines), np.sort(random.integers(86_400, size=lines))
+    line = pl.format(
+        '10.{}.{}.{} - - [{} +0000] "GET /videos/clip-{}.mp4 HTTP/1.1" {} {} "https://example.org/watch" '
+        '"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{}.0 Safari/537.36"',
+        *(pl.Series(part) for part in (user >> 16, user >> 8 & 255, user & 255)),
+        pl.from_epoch(pl.Series(1_700_000_000 + second)).dt.to_string("%d/%b/%Y:%H:%M:%S"),
+        pl.Series(random.zipf(1.2, lines) % 50_000),
+        pl.Series(random.choice([200, 206, 206, 206, 404], lines)),
+        pl.Series(random.integers(10**7, size=lines)),
+        pl.Series(100 + user % 30),
+    )
+    pl.select(line).write_csv(path, include_header=False, quote_style="never")
+    return path
+
+
+def synthetic_totals(path: Path, videos: int) -> Path:
+    """A week of hourly totals."""
+    random, hours = np.random.default_rng(0), np.arange(1, 169)
+    rates = random.lognormal(8, 1, (videos, 1)) * hours ** -random.uniform(0.5, 2, (videos, 1))
+    totals = (rates * random.lognormal(0, 0.3, rates.shape)).cumsum(axis=1).astype(int)
+    pl.DataFrame(totals, [f"views_{hour}" for hour in hours]).write_csv(path)
+    return path
+
+
+def transcoded(clip: Path, path: Path, codec: str, width: int, height: int, **options: str) -> Path:
+    if path.exists():
+        return path
+    with av.open(str(clip)) as source, av.open(str(draft := path.with_suffix(".partial")), "w", "mp4") as output:
+        stream = output.add_stream(codec, 30, options, width=width, height=height, pix_fmt="yuv420p")
+        for frame in source.decode(video=0):
+            frame.pict_type = av.video.frame.PictureType.NONE  # the encoder chooses its own
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+    return draft.replace(path)
+
+
 def looped(clip: Path, path: Path, seconds: float) -> Path:
     """The clip over and over, without encoding it again."""
     if path.exists():

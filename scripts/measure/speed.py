@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from clips import SIZES, make_clip, make_clips
-from inputs import headline_run, looped, synthetic_table, video_run
+from inputs import headline_run, looped, synthetic_log, synthetic_table, synthetic_totals, transcoded, video_run
+from server import time_headlines, time_videos
 from timing import POPNET, Cost, measure, side_by_side
 
 from popnet.explain.explanation import as_video, look_at_row
@@ -65,31 +66,74 @@ def tables(args: argparse.Namespace) -> None:
 def predict(args: argparse.Namespace) -> None:
     _, clips = make_clips(args.work, "720p", 1, args.footage)
     one = ("--video", clips[0], "--headline", "A morning above the valley", "--channel", "Meadow")
-    run, by_headline = video_run(args.work).path, headline_run(args.work).path
+    run, by_headline, out = video_run(args.work).path, headline_run(args.work).path, args.work / "out.csv"
     commands = {
         "predict, one 720p video": (*POPNET, "predict", run, *one),
         "the usual script on that video": peer_commands(clips, args.work)["usual"],
         "explain, that video": (*POPNET, "explain", run, *one, "--out", args.work / "explained"),
-        "headlines, three": (
-            *POPNET,
-            "headlines",
-            by_headline,
-            "bada kilo",
-            "mise tuna",
-            "fogo",
-            "--channel",
-            "channel 3",
-        ),
+        "headlines, two": (*POPNET, "headlines", by_headline, "bada kilo", "mise tuna", "--channel", "channel 3"),
     }
     for rows in (10_000, 100_000):
         table = synthetic_table(args.work / f"{rows}x100.csv", rows, 100)
-        commands[f"predict, {rows:,} headlines"] = (
+        commands[f"predict, {rows:,} headlines"] = (*POPNET, "predict", by_headline, table, "--out", out)
+        commands[f"evaluate, {rows:,} headlines"] = (*POPNET, "evaluate", by_headline, table)
+    _print(side_by_side(commands, args.rounds))
+
+
+def formats(args: argparse.Namespace) -> None:
+    """Videos unlike those that extraction was tuned on."""
+    (clip,), run, commands = make_clips(args.work, "1080p", 1, args.footage)[1], video_run(args.work).path, {}
+    for name, codec, width, height, options in (
+        ("portrait H.264", "libx264", 1080, 1920, {"preset": "veryfast"}),
+        ("4K H.264", "libx264", 3840, 2160, {"preset": "veryfast"}),
+        ("720p HEVC", "libx265", 1280, 720, {"preset": "veryfast", "x265-params": "log-level=none"}),
+        ("720p VP9", "libvpx-vp9", 1280, 720, {"deadline": "realtime", "cpu-used": "8", "b": "2M"}),
+    ):
+        video = transcoded(clip, args.work / f"{name}.mp4", codec, width, height, **options)
+        commands[f"predict, {name}"] = (*POPNET, "predict", run, "--video", video)
+        commands[f"the usual script, {name}"] = peer_commands([video], args.work)["usual"]
+        commands[f"explain, {name}"] = (*POPNET, "explain", run, "--video", video, "--out", args.work / "explained")
+    _print(side_by_side(commands, args.rounds))
+
+
+def api(args: argparse.Namespace) -> None:
+    """Calls on a run that is loaded already."""
+    run, by_headline = video_run(args.work), headline_run(args.work)
+    clip, table = make_clips(args.work, "720p", 1, args.footage)[1][0], args.work / "10000x100.csv"
+    calls = {
+        "predict, one headline": lambda: by_headline.predict(headline="bada kilo mise", channel="channel 3"),
+        "predict, 10,000 headlines": lambda: by_headline.predict(synthetic_table(table, 10_000, 100)),
+        "headlines, two": lambda: by_headline.headlines(["bada kilo", "mise tuna"], channel="channel 3"),
+        "explain, a 720p video": lambda: run.explain(video=clip, headline="A morning", out=args.work / "explained"),
+        "thumbnails, that video": lambda: run.thumbnails(clip, out=args.work / "picks"),
+    }
+    for name, call in calls.items():
+        print(
+            f"Python, {name}: {np.median(timeit.repeat(call, number=1, repeat=1 + args.rounds)[1:]):.3f} s", flush=True
+        )
+
+
+def serve(args: argparse.Namespace) -> None:
+    time_headlines(video_run(args.work).path, "Meadow", "a run of 160 videos")
+    time_headlines(headline_run(args.work).path, "channel 3", "a run of 20,000 videos")
+    time_videos(video_run(args.work).path, make_clips(args.work, "720p", 24, args.footage)[1])
+
+
+def others(args: argparse.Namespace) -> None:
+    out, commands = args.work / "others", {"cache": (*POPNET, "cache")}
+    for times in (1, 10):
+        log = synthetic_log(args.work / f"{times}.log", 500_000 * times)
+        totals = synthetic_totals(args.work / f"totals{times}.csv", 1000 * times)
+        table = synthetic_table(args.work / f"{3000 * times}x100.csv", 3000 * times, 100)
+        commands[f"views, {500_000 * times:,} lines"] = (*POPNET, "views", log, "--out", out / "views.csv")
+        commands[f"forecast, {1000 * times:,} videos"] = (*POPNET, "forecast", totals, "--out", out)
+        commands[f"compare, {3000 * times:,} headlines"] = (
             *POPNET,
-            "predict",
-            by_headline,
+            "compare",
             table,
             "--out",
-            args.work / "out.csv",
+            out,
+            "experiment=ngrams",
         )
     _print(side_by_side(commands, args.rounds))
 
@@ -164,7 +208,10 @@ def _print(costs: dict[str, Cost]) -> None:
         print(f"{name}: {cost}", flush=True)
 
 
-PARTS = {part.__name__: part for part in (extract, length, tables, predict, train, thumbnails, heatmaps, epochs)}
+PARTS = {
+    part.__name__: part
+    for part in (extract, length, tables, predict, formats, train, thumbnails, heatmaps, others, api, serve, epochs)
+}
 
 
 def main() -> None:

@@ -22,6 +22,10 @@ class Cost:
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
+def megabytes(process: psutil.Process) -> float:
+    return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e6
+
+
 def measure(*command: object) -> Cost:
     """Runs with an empty feature cache."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as log:
@@ -31,7 +35,7 @@ def measure(*command: object) -> Cost:
         )
         while True:
             with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                peak = max(peak, megabytes(process))
             with contextlib.suppress(psutil.TimeoutExpired):
                 status = process.wait(0.1)
                 break
@@ -39,7 +43,7 @@ def measure(*command: object) -> Cost:
         if status:
             log.seek(0)
             raise RuntimeError(f"{command} failed: {log.read().decode()[-2000:]}")
-    return Cost(seconds, peak / 1e6)
+    return Cost(seconds, peak)
 
 
 def side_by_side(commands: dict[str, tuple[object, ...]], rounds: int) -> dict[str, Cost]:
