@@ -12,7 +12,8 @@ from PIL import Image
 
 import popnet
 from popnet.explain.explanation import as_video, look_at_row
-from popnet.explain.heatmaps import Evidence, grad_cam
+from popnet.explain.grids import Evidence
+from popnet.explain.heatmaps import grad_cam
 from popnet.features import jobs
 from popnet.features.backbone import load_backbone
 from popnet.features.encoder import Encoder
@@ -171,7 +172,7 @@ def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(vi
     def inverted(*arguments):
         return {name: replace(evidence, cam=-evidence.cam) for name, evidence in grad_cam(*arguments).items()}
 
-    monkeypatch.setattr("popnet.explain.explanation.grad_cam", inverted)
+    monkeypatch.setattr("popnet.explain.heatmaps.grad_cam", inverted)
     assert not video_run.evaluate(explanations=True)["explanations"]["regions"]["passed"]
 
 

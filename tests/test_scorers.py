@@ -5,7 +5,10 @@ import polars as pl
 import pytest
 from making import headlines
 from scipy.stats import spearmanr
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.preprocessing import normalize
 
 from popnet.catalog.catalogue import build_catalogue
 from popnet.catalog.history import History
@@ -13,6 +16,7 @@ from popnet.catalog.table import TableOptions, read_table
 from popnet.catalog.targets import Target
 from popnet.evaluation.metrics import interval, sample_measures
 from popnet.evaluation.verdict import judge
+from popnet.features.landmarks import Landmarks
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
 from popnet.features.views import Views
@@ -110,3 +114,12 @@ def test_the_verdict_says_when_followers_explain_the_label():
         np.arange(300),
     )
     assert judge(samples, 300, has_history=True)["verdict"].startswith("Followers alone explain most of the label")
+
+
+def test_a_ridge_on_landmarks_is_kernel_ridge_regression():
+    random = np.random.default_rng(0)
+    known, new = (normalize(random.normal(size=(count, 16))).astype(np.float32) for count in (60, 5))
+    outcomes, landmarks = random.normal(size=60), Landmarks.among(known)
+    ridge = Ridge(1, fit_intercept=False).fit(landmarks(known) @ landmarks.basis(), outcomes)
+    expected = KernelRidge(1, kernel="poly", degree=3, gamma=1, coef0=0).fit(known, outcomes).predict(new)
+    np.testing.assert_allclose(ridge.predict(landmarks(new) @ landmarks.basis()), expected, atol=0.01)

@@ -16,8 +16,8 @@ from popnet.advice.search import Search, best_and_different
 from popnet.catalog.downloads import PICTURE_SUFFIXES
 from popnet.errors import MediaError, PopnetError
 from popnet.explain.explanation import Seen, look
-from popnet.explain.grids import Maps, enlarge
-from popnet.explain.heatmaps import Evidence, grad_cam
+from popnet.explain.grids import Evidence, Maps, enlarge
+from popnet.explain.heatmaps import grad_cam
 from popnet.features.sequences import Sequences
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet

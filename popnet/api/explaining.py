@@ -17,7 +17,8 @@ from popnet.reports.notebook import Explained
 def explain_row(
     predictor: Predictor, row: pl.DataFrame, folder: Path, age_days: float | None, words: str
 ) -> dict[str, Any]:
-    seen = look_at_row(predictor, row)
+    with predictor.loading("words", *["network"] * predictor.model.reads_pictures):
+        seen = look_at_row(predictor, row)
     explanation = explain_video(predictor, as_video(predictor, row, seen, age_days), seen, words)
     return Explained(write_explanation(explanation, predictor, folder))
 

@@ -1,6 +1,5 @@
 """What `check` says of a catalogue, and whether it can be trained on."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import polars as pl
 from popnet.catalog.catalogue import Catalogue, cell_problem
 from popnet.catalog.exports import INPUT_COLUMNS
 from popnet.catalog.table import Table, has
-from popnet.catalog.targets import NEEDED
+from popnet.catalog.targets import missing_outcome
 
 MOST_FAILURES = 0.05  # of rows, whether from unreadable cells or unreadable media
 _LEAST_TRAINING_ROWS = 10
@@ -33,9 +32,8 @@ def skip_summary(skipped: pl.DataFrame) -> list[str]:
 def obstacle(table: Table, catalogue: Catalogue) -> str | None:
     """Why `train` cannot start, or None."""
     measure, frame = catalogue.target.measure, catalogue.frame
-    for column in NEEDED[measure]:
-        if column not in table.columns:
-            return f"{table.name} has no {column} column. Name it with --column {column}=NAME."
+    if problem := missing_outcome(table, measure):
+        return problem
     if table.frame.height and not any(has(table.frame, name) for name in INPUT_COLUMNS):
         return (
             f"{table.name} has no headline, video or thumbnail. "
@@ -44,7 +42,7 @@ def obstacle(table: Table, catalogue: Catalogue) -> str | None:
     unread = table.frame.select("table", "row", problem=cell_problem(measure)).drop_nulls()
     if unread.height > max(1, MOST_FAILURES * table.frame.height):
         return "{}, row {}: {}. ".format(*unread.row(0)) + f"{unread.height:,} rows have such a cell."
-    training = frame.filter(split="train")
+    training = frame.select("split", "label").filter(split="train")
     if training.height < _LEAST_TRAINING_ROWS or not len(catalogue.rows("val")):
         reasons = skip_summary(catalogue.skipped)
         return (
@@ -78,7 +76,7 @@ def missing_media(frame: pl.DataFrame) -> list[dict[str, Any]]:
 
 def audit(table: Table, catalogue: Catalogue) -> dict[str, Any]:
     frame = catalogue.frame
-    twins = frame.filter(pl.col("key").is_duplicated(), pl.col("split") != "gap")
+    twins = frame.select("key", "split", "row").filter(pl.col("key").is_duplicated(), pl.col("split") != "gap")
     crossing = twins.filter(pl.col("split").n_unique().over("key") > 1)
     problem = obstacle(table, catalogue)
     if problem:
@@ -98,7 +96,7 @@ def audit(table: Table, catalogue: Catalogue) -> dict[str, Any]:
         "usable": frame.height,
         "too_young": catalogue.too_young,
         "inputs": {name: table.frame[name].count() for name in INPUT_COLUMNS if has(table.frame, name)},
-        "formats": dict(sorted(Counter(frame["format"]).items())),
+        "formats": dict(sorted(frame["format"].value_counts().rows())),
         "missing_media": missing_media(table.frame),
         "duplicates": twins.height - twins["key"].n_unique(),
         "duplicates_across_splits": crossing["row"].to_list(),

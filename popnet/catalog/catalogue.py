@@ -122,7 +122,7 @@ def build_catalogue(
 
     frame = rows.frame if has(rows.frame, "channel") else rows.frame.with_columns(channel=pl.lit(ONE_CHANNEL))
     frame = frame.with_columns(pl.col("format").fill_null("long"))
-    frame = with_keys(frame).with_columns(group=pl.col("test" if divisor == "test" else "key"))
+    frame = with_keys(frame).with_columns(group=pl.col("test" if divisor == "test" else "key").rank("dense"))
     kind = split_kind(frame, settings.split)
     rows.frame = mature = assign_splits(frame, kind, settings.split, settings.min_age_days).with_row_index("position")
     offset = _offsets(mature, divisor, settings.min_age_days)
@@ -133,7 +133,7 @@ def build_catalogue(
     rows.skip(pl.col("offset").is_null(), f"fewer than {USUAL_AT_LEAST} other videos to take the channel's usual from")
 
     target = Target(measure, divisor, settings.target.column, 0.0)
-    training = with_labels(rows.frame, target).filter(split="train")
+    training = with_labels(rows.frame, target).select("split", "y").filter(split="train")
     target = replace(target, cut=targets.choose_cut(training["y"], settings.target))
     frame = with_labels(rows.frame, target)
     return Catalogue(
@@ -158,6 +158,7 @@ def offsets(frame: pl.DataFrame, divisor: str, history: History | None) -> pl.Se
 def _offsets(frame: pl.DataFrame, divisor: str, min_age_days: float) -> pl.Series:
     if divisor != "usual":
         return offsets(frame, divisor, None)
+    frame = frame.select("channel", "format", "published", "value", "key", "split")
     if not has(frame, "published"):
         return offsets(frame, divisor, History(frame.filter(split="train"), min_age_days))
     # Test rows roll forward through each other, but must not reach the outcomes that are trained on.

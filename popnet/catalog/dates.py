@@ -30,10 +30,12 @@ def parse_dates(cells: pl.Series, source: str, order: str | None = None) -> pl.S
 
     A numeric offset is converted to UTC. A zone's name is dropped, since names are not unique.
     """
+    iso = cells.str.replace(" ", "T", literal=True).str.strip_suffix("Z").str.strip_suffix("+00:00")
+    times = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", strict=False, time_unit="us")
+    if times.null_count() == cells.null_count():
+        return times.dt.truncate("1s")
     distinct = cells.drop_nulls().unique(maintain_order=True)
-    times = distinct.str.to_datetime("%Y-%m-%dT%H:%M:%SZ", strict=False, time_unit="us")
-    if times.null_count():
-        times = _parse(distinct, source, order)
+    times = _parse(distinct, source, order)
     return cells.replace_strict(distinct, times, default=None, return_dtype=pl.Datetime("us"))
 
 

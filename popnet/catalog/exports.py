@@ -77,8 +77,10 @@ def _cut_off(sheet: Sheet, evidence: str) -> str:
 
 def date_range_notes(name: str, frame: pl.DataFrame) -> list[str]:
     """Views counted over a recent period leave a channel's old videos with almost none."""
-    views = frame.drop_nulls(["published", "views"]).sort("published")["views"]
-    if len(views) < 12 or frame["channel"].n_unique() > 1:
+    if frame["channel"].n_unique() > 1:
+        return []
+    views = frame.select("published", "views").drop_nulls().sort("published")["views"]
+    if len(views) < 12:
         return []
     old, new = views.head(len(views) // 2).to_numpy(), views.tail(max(3, len(views) // 10)).to_numpy()
     if 20 * (sorted(old)[len(old) // 2] + 1) > sorted(new)[len(new) // 2]:

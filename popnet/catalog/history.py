@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -45,25 +46,19 @@ class History:
             frame.with_columns(series_name()).drop_nulls("series").sort("series", "published", maintain_order=True)
         )
         self.dated = self.frame["published"].null_count() < self.frame.height
-        self._series = self.frame["series"].unique(maintain_order=True)
-        self._keys = self.frame["key"].rank("dense").cast(pl.Int64)
-        self._key_table = pl.DataFrame({"key": self.frame["key"], "number": self._keys}).unique("key")
+        series = self.frame["series"].unique(maintain_order=True)
+        self._numbers = dict(zip(series, range(len(series)), strict=True))
+        self._keys = self.frame["key"].hash().to_numpy()
         # At least a second, so that videos published together never know each other.
         matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
-        self._order = (self._series_numbers(self.frame) << _SERIES_SHIFT) + matured
+        self._order = (self.frame["series"].rle_id().to_numpy().astype(np.int64) << _SERIES_SHIFT) + matured
 
     def __len__(self) -> int:
         return self.frame.height
 
     def _series_numbers(self, videos: pl.DataFrame) -> NDArray[np.int64]:
         series = videos.select(series_name()).to_series()
-        return series.replace_strict(
-            self._series, range(len(self._series)), default=-1, return_dtype=pl.Int64
-        ).to_numpy()
-
-    def _key_numbers(self, videos: pl.DataFrame) -> NDArray[np.int64]:
-        numbers = videos.select("key").join(self._key_table, "key", "left", maintain_order="left")["number"]
-        return numbers.fill_null(-1).to_numpy()
+        return np.fromiter((self._numbers.get(name, -1) for name in series.to_list()), np.int64, len(series))
 
     def spans(self, videos: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Where each video's past starts and ends in the frame. Its own duplicates may lie between."""
@@ -75,7 +70,7 @@ class History:
     def recall(self, videos: pl.DataFrame, depth: int) -> Iterator[Recall]:
         """The newest `depth` known videos of each video that has any, in blocks of neighbouring videos."""
         start, end = self.spans(videos)
-        own, keys = self._key_numbers(videos), self._keys.to_numpy()
+        own, keys = videos["key"].hash().to_numpy(), self._keys
         waiting = np.flatnonzero(end > start)
         waiting = waiting[np.argsort(end[waiting], kind="stable")]
         block = max(1, _BLOCK_CELLS // depth)
@@ -86,12 +81,16 @@ class History:
             past = np.maximum(past, start[rows, None])
             yield Recall(rows, past, known & (keys[past] != own[rows, None]))
 
+    @cached_property
+    def _by_maturity(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        matured = self._order % 2**_SERIES_SHIFT
+        return (order := np.argsort(matured, kind="stable")), matured[order]
+
     def newest_mean(self, videos: pl.DataFrame, values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
         """The mean of `values` [history] over the newest `count` videos of all channels that were mature by then.
         Where there are fewer, the rest count as 0."""
-        matured = self._order % 2**_SERIES_SHIFT
-        order = np.argsort(matured, kind="stable")
-        end = np.searchsorted(matured[order], _seconds(videos["published"], 2**_SERIES_SHIFT - 1), side="right")
+        order, matured = self._by_maturity
+        end = np.searchsorted(matured, _seconds(videos["published"], 2**_SERIES_SHIFT - 1), side="right")
         sums = np.concatenate([[0], values[order].cumsum()])
         return (sums[end] - sums[np.maximum(end - count, 0)]) / count
 

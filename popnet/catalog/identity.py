@@ -24,8 +24,10 @@ def with_keys(frame: pl.DataFrame) -> pl.DataFrame:
 
 def superseded(frame: pl.DataFrame) -> pl.Series:
     """True for each observation of an id but its latest: the last collected or, undated, the most viewed."""
-    repeated = frame.with_row_index("position").filter(
-        pl.col("given_id").is_duplicated() & pl.col("given_id").is_not_null()
+    repeated = (
+        frame.select("given_id", "collected", "views", "impressions")
+        .with_row_index("position")
+        .filter(pl.col("given_id").is_duplicated() & pl.col("given_id").is_not_null())
     )
     older = repeated.sort("collected", "views", "impressions", "position").filter(
         ~pl.col("given_id").is_last_distinct()

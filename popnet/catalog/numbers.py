@@ -18,6 +18,8 @@ def parse_numbers(cells: pl.Series, source: str, *, counts: bool, marks_thousand
     `counts` are whole, so `407.137` among them is 407137. Among other numbers it is a decimal.
     `marks_thousands` says that the table is known to, which settles a column of nothing but `12.000` and the like.
     """
+    if (plain := _finite(cells)).null_count() == cells.null_count() and not cells.str.contains(".", literal=True).any():
+        return plain
     text = cells.str.normalize("NFKC").str.replace_all(r"[\s'’%]", "").str.replace("−", "-")
     marked = text.filter(text.str.contains(r"[.,]"))
     if marked.is_empty():

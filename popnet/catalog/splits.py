@@ -13,6 +13,7 @@ SPLITS = ("train", "val", "test")
 # The split is the same for every seed, so that runs are compared on the same rows.
 _SHUFFLE_SEED = 0
 _LARGEST_GAP = 0.25
+_PLACED_BY = ("group", "channel", "published")
 
 
 def split_kind(frame: pl.DataFrame, settings: SplitSettings) -> str:
@@ -27,7 +28,9 @@ def split_kind(frame: pl.DataFrame, settings: SplitSettings) -> str:
 
 def group_position(frame: pl.DataFrame, kind: str) -> np.ndarray:
     """Where each row's group stands between 0 and 1: oldest first for a split by time, otherwise shuffled."""
-    names = frame.select(pl.coalesce("channel", "group") if kind == "channel" else "group").to_series()
+    names = frame.select(
+        pl.coalesce("channel", "\x1e" + pl.col("group").cast(pl.String)) if kind == "channel" else "group"
+    ).to_series()
     group = names.rank("dense").to_numpy().astype(np.intp) - 1
     sizes = np.bincount(group)
     if kind == "time":
@@ -54,5 +57,7 @@ def assign_splits(frame: pl.DataFrame, kind: str, settings: SplitSettings, min_a
     if (frame["split"] == "val").any():
         return frame
     training = (frame["split"] == "train").arg_true()
-    is_val = group_position(frame[training], kind) > 1 - settings.val / (1 - settings.test)
+    is_val = group_position(
+        frame.select(pl.selectors.by_name(_PLACED_BY, require_all=False))[training], kind
+    ) > 1 - settings.val / (1 - settings.test)
     return frame.with_columns(frame["split"].clone().scatter(training.filter(pl.Series(is_val)), "val"))

@@ -128,23 +128,27 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> 
     def cells(name: str) -> pl.Series:
         return sheet.cells[columns[name]] if name in columns else absent
 
-    marked, notes = shows_thousands(cells("views")), []
-    typed = {
-        name: parse_numbers(cells(name), sheet.name, counts=name != "outcome", marks_thousands=marked)
-        for name in NUMBERS
-    }
-    for name in DATES:
+    marked, notes = "views" in columns and shows_thousands(cells("views")), []
+    typed = dict.fromkeys(NUMBERS, absent.cast(pl.Float64))
+    typed |= dict.fromkeys(DATES, pl.repeat(None, len(absent), dtype=pl.Datetime("us"), eager=True))
+    for name in [name for name in NUMBERS if name in columns]:
+        typed[name] = parse_numbers(cells(name), sheet.name, counts=name != "outcome", marks_thousands=marked)
+    for name in [name for name in DATES if name in columns]:
         try:
             order = options.dates or ("month-first" if exports.is_meta(sheet) else None)
             typed[name] = parse_dates(cells(name), sheet.name, order)
         except AmbiguousDates as error:
             notes.append(f"{error} Until then these dates are left out.")
             del columns[name]
-            typed[name] = absent.cast(pl.Datetime("us"))
-    problems = {f"{name}_problem": _problems(name, cells(name), values) for name, values in typed.items()}
+    problems = {
+        f"{name}_problem": _problems(name, cells(name), values)
+        if values.null_count() > cells(name).null_count()
+        else absent
+        for name, values in typed.items()
+    }
     frame = pl.DataFrame(
         {name: cells(name) for name in TEXTS}
-        | {"given_id": _ids(cells("id"), sheet)}
+        | {"given_id": _ids(cells("id"), sheet) if "id" in columns else absent}
         | typed
         | problems
         | _extras(sheet, options.features, columns)
@@ -189,18 +193,15 @@ def split_names() -> pl.Expr:
 
 
 def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path) -> pl.DataFrame:
-    kind = pl.col("format").fill_null(
-        post_type.set(~post_type.str.contains("(?i)video|reel|short").fill_null(False), None)
-    )
-    return frame.with_columns(
-        pl.col("headline", "description", "channel", "channel_name", "category")
-        .str.replace_all(r"\r\n?", "\n")
-        .str.normalize("NFC"),
-        video=located("video", folder),
-        thumbnail=located("thumbnail", folder),
-        format=pl.when(kind.str.contains(exports.SHORT_FORMAT))
-        .then(pl.lit("short"))
-        .when(kind.is_not_null())
-        .then(pl.lit("long")),
-        split=split_names(),
-    )
+    """Only columns that need it are rewritten, since each rewrite is a copy."""
+    cleaned = {
+        name: pl.col(name).str.replace_all(r"\r\n?", "\n").str.normalize("NFC")
+        for name in ("headline", "description", "channel", "channel_name", "category")
+        if has(frame, name) and frame[name].str.contains(r"[\r[:^ascii:]]").any()
+    }
+    cleaned |= {name: located(name, folder) for name in ("video", "thumbnail") if has(frame, name)}
+    cleaned |= {"split": split_names()} if has(frame, "split") else {}
+    if has(frame, "format") or post_type.count():
+        kind = pl.col("format").fill_null(pl.when(post_type.str.contains("(?i)video|reel|short")).then(post_type))
+        cleaned["format"] = kind.str.contains(exports.SHORT_FORMAT).replace_strict({True: "short", False: "long"})
+    return frame.with_columns(**cleaned)

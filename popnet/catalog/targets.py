@@ -44,10 +44,16 @@ def value_of(measure: str) -> pl.Expr:
     return (pl.col("views") + 1).log(2) if measure == "views" else pl.col("outcome")
 
 
-def require_outcome(table: Table, measure: str) -> None:
+def missing_outcome(table: Table, measure: str) -> str | None:
     for column in NEEDED[measure]:
         if column not in table.columns:
-            raise PopnetError(f"{table.name} has no {column} column. Name it with --column {column}=NAME.")
+            return f"{table.name} has no {column} column. Name it with --column {column}=NAME."
+    return None
+
+
+def require_outcome(table: Table, measure: str) -> None:
+    if problem := missing_outcome(table, measure):
+        raise PopnetError(problem)
 
 
 def choose_divisor(frame: pl.DataFrame, settings: TargetSettings, *, one_channel: bool) -> str:

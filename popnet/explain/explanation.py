@@ -9,8 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from popnet.errors import MediaError
-from popnet.explain.grids import Maps
-from popnet.explain.heatmaps import Evidence, grad_cam
+from popnet.explain.grids import Evidence, Maps
 from popnet.explain.variants import without
 from popnet.explain.words import WordEffect, word_effects
 from popnet.features import jobs
@@ -118,8 +117,11 @@ def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age
 
 
 def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:
-    maps = {name: each.maps for name, each in seen.items()}
-    return grad_cam(predictor.network, video.inputs, maps) if maps else {}
+    if not seen:
+        return {}
+    from popnet.explain.heatmaps import grad_cam
+
+    return grad_cam(predictor.network, video.inputs, {name: each.maps for name, each in seen.items()})
 
 
 def _shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:

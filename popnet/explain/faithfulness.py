@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from popnet.console import progress
 from popnet.errors import MediaError
 from popnet.explain.explanation import Seen, as_video, evidence_in, look_at_row
-from popnet.explain.grids import enlarge
-from popnet.explain.heatmaps import Evidence, grad_cam
+from popnet.explain.grids import Evidence, enlarge
+from popnet.explain.heatmaps import grad_cam
 from popnet.explain.variants import repeated
 from popnet.explain.words import word_effects
 from popnet.features import jobs

@@ -53,8 +53,10 @@ def _read_media(frame: pl.DataFrame, read: Reader) -> Extraction:
 
     Under a launcher the ranks share the files, and each ends with the whole result.
     """
-    result = Extraction(frame.with_columns(media_error=pl.lit(None, pl.String)))
-    for column in MEDIA_COLUMNS.values():
+    result = Extraction(
+        frame.with_columns(**dict.fromkeys(("media_error", "video_key", "thumbnail_key"), pl.lit(None, pl.String)))
+    )
+    for column in [column for column in MEDIA_COLUMNS.values() if frame[column].count()]:
         found = shared(dict.fromkeys(frame[column].drop_nulls()), _content_keys)
         paths = {key: path for path, key in found.items() if isinstance(key, str)}
         outcomes = shared(paths, lambda own: dict(read(own, column))) if paths else {}  # noqa: B023

@@ -21,9 +21,9 @@ _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}
 
 def _code_points(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
     """All characters in a row, each text between spaces, and the text that each belongs to."""
-    padded = " " + texts + " "
-    codes = np.frombuffer(padded.fill_null("").str.join().item().encode("utf-32-le"), np.uint32).astype(np.uint64)
-    return codes, np.repeat(np.arange(len(texts)), padded.str.len_chars().fill_null(0).to_numpy())
+    padded = [f" {text} " if text else "" for text in texts.to_list()]
+    codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    return codes, np.repeat(np.arange(len(padded)), np.fromiter(map(len, padded), np.intp, len(padded)))
 
 
 def _presence(
@@ -62,12 +62,12 @@ def _grams(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> sparse.
 def word_grams(texts: pl.Series, sizes: Sequence[int]) -> sparse.csr_array:
     """[texts, BUCKETS]: 1 where a text holds that run of lower-case words."""
     words = texts.str.to_lowercase().str.extract_all(_WORD).list.join(" ")
-    return _grams(words.replace("", None), sizes, of_words=True)
+    return _grams(words, sizes, of_words=True)
 
 
 def character_grams(texts: pl.Series, sizes: Sequence[int]) -> sparse.csr_array:
     """[texts, BUCKETS]: the same for runs of characters, with their case."""
-    return _grams(texts.str.replace_all(r"\s+", " ").replace("", None), sizes, of_words=False)
+    return _grams(texts.str.replace_all(r"\s+", " "), sizes, of_words=False)
 
 
 @dataclass(frozen=True)

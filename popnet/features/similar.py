@@ -42,6 +42,8 @@ class Similar:
         self._views = views
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["series"].rle_id().to_numpy()
+        held = self._history.frame.select("series", "key").iter_rows()
+        self._positions = {video: position for position, video in enumerate(held)}
         self._block = lru_cache(maxsize=8)(self._factorise)
 
     def _factorise(self, view: str, first: int, last: int) -> _Block:
@@ -62,9 +64,8 @@ class Similar:
         return _Block(features, used, whitening, weights)
 
     def _twins(self, videos: pl.DataFrame) -> NDArray[np.int64]:
-        held = self._history.frame.select("series", "key").with_row_index("position")
-        found = videos.select(series_name(), "key").join(held, ["series", "key"], "left", maintain_order="left")
-        return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()
+        asked = videos.select(series_name(), "key").iter_rows()
+        return np.fromiter((self._positions.get(video, -1) for video in asked), np.int64, videos.height)
 
     def lifts(self, videos: pl.DataFrame, matrices: dict[str, Matrix]) -> dict[str, NDArray[np.float64]]:
         """For each view, how far above its channel's level each video should land, going by similar ones."""

@@ -33,11 +33,15 @@ class Past:
         return self._baseline.surprises(self.history)
 
     @cached_property
+    def _remembered(self) -> Floats:
+        return self._baseline.remembered(self.history, self._precedent.history_content(self.history.frame))
+
+    @cached_property
     def similar(self) -> Similar:
         return Similar(self.history, self._surprises, self._precedent.views)
 
     def expect(self, frame: pl.DataFrame) -> Expectation:
-        expectation = self._baseline(frame, self.history, self._precedent.history_content(self.history.frame))
+        expectation = self._baseline(frame, self.history, self._remembered)
         return drifted(expectation, frame, self.history, self._surprises)
 
 

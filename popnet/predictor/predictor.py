@@ -1,6 +1,9 @@
 """A trained run, ready to score new videos."""
 
 import copy
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +42,7 @@ class Predictor:
     def _adopt(self, known: pl.DataFrame) -> None:
         self.known = known
         self.channels = Channels(known)
+        self._key_of_id = dict(known.select("given_id", "key").drop_nulls().iter_rows())
         self.past = self.past_of(known)
         self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
 
@@ -57,6 +61,15 @@ class Predictor:
         from popnet.nets.freezing import thaw
 
         return thaw(self.model.neural.weights, self.model.widths, self.settings)
+
+    @contextmanager
+    def loading(self, *parts: str) -> Iterator[None]:
+        """Loads these properties in a thread, while the block waits for a decoder."""
+        with ThreadPoolExecutor(1) as thread:
+            loads = [thread.submit(getattr, self, part) for part in parts if part not in vars(self)]
+            yield
+        for load in loads:
+            load.result()
 
     def read(self, sources: object, options: TableOptions) -> Table:
         """Columns that were named for training are looked for again."""
@@ -94,9 +107,8 @@ class Predictor:
 
     def identify(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Adds the `key` and `offset`. A row with a known id is that video, whatever has been edited since."""
-        by_id = self.known.drop_nulls("given_id").select("given_id", known_key="key")
-        frame = with_keys(frame).join(by_id, "given_id", "left", maintain_order="left")
-        frame = frame.with_columns(key=pl.coalesce("known_key", "key")).drop("known_key")
+        known_keys = pl.Series([self._key_of_id.get(name) for name in frame["given_id"].to_list()], dtype=pl.String)
+        frame = with_keys(frame).with_columns(key=pl.coalesce(known_keys, "key"))
         divisor = self.model.target.divisor
         return frame.with_columns(
             offset=None if divisor == "test" else offsets(frame, divisor, self.past.history)
@@ -104,7 +116,8 @@ class Predictor:
 
     def prepare(self, frame: pl.DataFrame, age_days: float | None = None) -> Videos:
         """From a table's rows to what the model scores, extracting what the cache lacks."""
-        frame = self.identify(self.extractor.extract(self.complete(frame, age_days)).frame)
+        with self.loading("words"):
+            frame = self.identify(self.extractor.extract(self.complete(frame, age_days)).frame)
         return attach_inputs(frame, self.model.widths, self.extractor, self.words)
 
     def measured(self, table: Table) -> tuple[Videos, int]:

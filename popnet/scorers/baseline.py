@@ -29,13 +29,14 @@ class Trend:
     weights: list[float]
 
     @staticmethod
-    def _logs(videos: pl.DataFrame, column: str) -> pl.Series:
-        return (videos[column].set((videos[column] < 0).fill_null(False), None) + 1).log(2)
+    def _logs(videos: pl.DataFrame, column: str, empty: float) -> Floats:
+        cells = videos[column].cast(pl.Float64).to_numpy()
+        return np.log2(cells + 1, out=np.full(len(cells), empty), where=cells >= 0)
 
     def _basis(self, videos: pl.DataFrame) -> Floats:
         columns = [np.ones(videos.height), (videos["format"] == "short").fill_null(False).to_numpy()]
         for name, knots in self.knots.items():
-            logs = self._logs(videos, name).fill_null(self.medians[name]).to_numpy()
+            logs = self._logs(videos, name, self.medians[name])
             columns += [np.clip(logs, low, high) for low, high in zip([-np.inf, *knots], [*knots, np.inf], strict=True)]
         return np.column_stack(columns)
 
@@ -46,7 +47,8 @@ class Trend:
 
         knots, medians = {}, {}
         for name in columns:
-            logs = cls._logs(videos, name).drop_nulls().to_numpy()
+            logs = cls._logs(videos, name, np.nan)
+            logs = logs[np.isfinite(logs)]
             if len(logs) >= videos.height / 2 and np.ptp(logs) > 0:
                 segments = min(_MOST_SEGMENTS, 1 + len(logs) // _ROWS_A_SEGMENT, 1 + len(np.unique(logs)) // 10)
                 knots[name] = np.unique(np.quantile(logs, np.linspace(0, 1, segments + 1)[1:-1])).tolist()
@@ -64,7 +66,7 @@ class Trend:
         """In doublings; 0 where the cell is empty or the column unused."""
         if name not in self.medians:
             return np.zeros(videos.height)
-        return (self._logs(videos, name) - self.medians[name]).fill_null(0).to_numpy()
+        return self._logs(videos, name, self.medians[name]) - self.medians[name]
 
     def __call__(self, videos: pl.DataFrame) -> Floats:
         return self._basis(videos) @ self.weights
@@ -115,7 +117,7 @@ class Baseline:
 
         draft = cls(Trend.fit(videos, ("followers", "age"), rising=rising), [], 1.0, [])
         above = draft.above_trend(videos)
-        means, count, _ = draft._means(videos, history, draft.above_trend(history.frame)[:, None])
+        means, count, _ = draft._means(videos, history, draft.remembered(history))
         columns, kinds = np.hstack([means[..., 0], draft._situations(videos, count)]), means.shape[1]
         is_mean = np.arange(columns.shape[1]) < kinds
         doubt = np.diag(np.where(is_mean, above.std() + 1e-9, np.sqrt(_SITUATION_DOUBT)))
@@ -127,9 +129,12 @@ class Baseline:
         spread = max(float((above - columns @ weights).std()), 1e-6)
         return cls(draft.trend, weights[:kinds].tolist(), spread, weights[kinds:].tolist())
 
-    def __call__(self, videos: pl.DataFrame, history: History, content: Floats | None = None) -> Expectation:
-        """content: [history, columns]."""
-        values = np.column_stack([self.above_trend(history.frame), *([] if content is None else [content])])
+    def remembered(self, history: History, content: Floats | None = None) -> Floats:
+        """What is averaged over a channel's past: [history, 1 + columns], from content [history, columns]."""
+        return np.column_stack([self.above_trend(history.frame), *([] if content is None else [content])])
+
+    def __call__(self, videos: pl.DataFrame, history: History, values: Floats) -> Expectation:
+        """`values` is from `remembered`."""
         means, count, spread = self._means(videos, history, values)
         levels = np.einsum("vkc,k->vc", means, self.weights)
         value = self.trend(videos) + levels[:, 0] + self._situations(videos, count) @ self.corrections
@@ -139,7 +144,7 @@ class Baseline:
         """How far each past video beat the trend and, where dates tell, its channel's level at the time."""
         if not history.dated:
             return self.above_trend(history.frame)
-        return history.frame["value"].to_numpy() - self(history.frame, history).value
+        return history.frame["value"].to_numpy() - self(history.frame, history, self.remembered(history)).value
 
 
 def drifted(expectation: Expectation, videos: pl.DataFrame, history: History, surprises: Floats) -> Expectation:

@@ -47,7 +47,9 @@ def fit_model(
     typical, rising = float(outcomes.mean()), target.measure == "views"
     history = History(known.frame, settings.min_age_days)
     baseline, followers = Baseline.fit(frame, history, rising=rising), Trend.fit(frame, ("followers",), rising=rising)
-    expectation = drifted(baseline(frame, history), frame, history, baseline.surprises(history))
+    expectation = drifted(
+        baseline(frame, history, baseline.remembered(history)), frame, history, baseline.surprises(history)
+    )
     channel = against_divisor(expectation.value, frame, target, typical)
     base = channel if has_baseline else np.full(len(videos), target.cut)
     residuals = outcomes - base
@@ -71,9 +73,7 @@ def fit_model(
     folds = make_folds(frame, split_kind)
     tests = group_numbers(frame, "test") if target.divisor == "test" else np.zeros(len(videos), np.int64)
     out_of_fold = HeldOut(folds.fold >= 0, residuals, tests, folds.rolling)
-    precedent = fit_precedent(
-        videos, known, baseline, folds, out_of_fold, settings.model.precedent, settings.min_age_days
-    )
+    precedent = fit_precedent(videos, known, baseline, folds, out_of_fold, settings)
 
     if has_baseline and is_val.sum() < _ENOUGH_VAL_ROWS:
         held, logits = out_of_fold, _cross_validate(stages, folds)

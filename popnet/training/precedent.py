@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from popnet.catalog.history import History
+from popnet.catalog.history import History, series_name
 from popnet.console import progress
 from popnet.evaluation.metrics import group_numbers
 from popnet.features.similar import Similar
@@ -15,6 +16,7 @@ from popnet.features.views import CONTEXT, INPUT_OF, LOOKALIKES, Matrix, Views, 
 from popnet.scorers.baseline import Baseline, Floats, Trend
 from popnet.scorers.precedent import SIMILAR_VIEWS, Precedent, content_signals, shown, similar_signals, weighted_sum
 from popnet.scorers.ridge import fit_ridges, within_groups
+from popnet.settings import Settings
 from popnet.training.folds import Folds
 from popnet.training.weighing import PROOF_Z, HeldOut
 
@@ -43,79 +45,84 @@ def view_names(videos: Videos, parts: Collection[str]) -> list[str]:
     return [view for view, is_wanted in wanted.items() if is_wanted]
 
 
-def _fit_view(matrix: Matrix, surprises: Floats, groups: np.ndarray, doubt: float, folds: Folds) -> np.ndarray:
-    """Slopes [features, folds + 1] at the penalty that is best out of fold. The last are fitted on all rows."""
-    count, present = folds.fitted.shape[1], shown(matrix)[:, None]
-    tried = np.repeat([count - 2, count - 1], len(_PENALTIES))  # two folds are enough to choose by
-    slopes = fit_ridges(matrix, surprises, groups, folds.fitted[:, tried] & present, np.tile(_PENALTIES, 2), doubt)
-    held = (folds.fold[:, None] == tried) & present
-    errors = surprises[:, None] - matrix @ slopes
-    errors -= (errors * held).sum(axis=0) / np.maximum(held.sum(axis=0), 1)
-    losses = (errors * within_groups(groups, held, doubt)(errors)).sum(axis=0).reshape(2, -1).sum(axis=0)
-    fitted = np.column_stack([folds.fitted, np.ones(len(surprises), bool)]) & present
-    return fit_ridges(matrix, surprises, groups, fitted, np.full(count + 1, _PENALTIES[losses.argmin()]), doubt)
+@dataclass(frozen=True)
+class _Lesson:
+    """What every view's ridge learns from. The frames are from `Views.with_vectors`."""
+
+    views: Views
+    frame: pl.DataFrame
+    history: History
+    baseline: Baseline
+    folds: Folds
+    surprises: Floats  # [videos]
+    groups: np.ndarray  # [videos], each with a level of its own
+    doubt: float
+
+    def slopes(self, matrix: Matrix) -> np.ndarray:
+        """[features, folds + 1] at the penalty that is best out of fold. The last are fitted on all rows."""
+        folds, present = self.folds, shown(matrix)[:, None]
+        fit, count = partial(fit_ridges, matrix, self.surprises, self.groups, doubt=self.doubt), folds.fitted.shape[1]
+        tried = np.repeat([count - 2, count - 1], len(_PENALTIES))  # two folds are enough to choose by
+        held = (folds.fold[:, None] == tried) & present
+        errors = self.surprises[:, None] - matrix @ fit(folds.fitted[:, tried] & present, np.tile(_PENALTIES, 2))
+        errors -= (errors * held).sum(axis=0) / np.maximum(held.sum(axis=0), 1)
+        losses = (errors * within_groups(self.groups, held, self.doubt)(errors)).sum(axis=0).reshape(2, -1).sum(axis=0)
+        fitted = np.column_stack([folds.fitted, np.ones(len(present), bool)]) & present
+        return fit(fitted, np.full(count + 1, _PENALTIES[losses.argmin()]))
+
+    def ridge(self, view: str, matrix: Matrix) -> tuple[np.ndarray, Trend, dict[str, Floats]]:
+        """The final slopes and their mean score by followers, and the signals out of fold."""
+        if view == LOOKALIKES and self.views.landmarks:
+            basis = self.views.landmarks.basis()
+            fits = basis @ self.slopes(matrix @ basis)
+        else:
+            fits = self.slopes(matrix)
+        present, sizes = shown(matrix), self.frame.select("followers", "format")
+        trends = [
+            Trend.fit(sizes.with_columns(value=scores).filter(present), ("followers",), rising=False)
+            for scores in (matrix @ fits).T
+        ]
+
+        def centred(rows: Matrix, frame: pl.DataFrame) -> Floats:
+            return (rows @ fits - np.column_stack([trend(frame) for trend in trends])) * shown(rows)[:, None]
+
+        past = centred(self.views.matrix(view, self.history.frame), self.history.frame)
+        expected = self.baseline(self.frame, self.history, self.baseline.remembered(self.history, past))
+        own_fold = np.arange(len(present)), self.folds.fold.clip(0)
+        content, usual = centred(matrix, self.frame)[own_fold], expected.usual_content[own_fold]
+        signals = content_signals(view, content, usual, expected.known, present)
+        return np.ascontiguousarray(fits[:, -1]), trends[-1], signals
 
 
 def fit_precedent(
-    videos: Videos,
-    known: Videos,
-    baseline: Baseline,
-    folds: Folds,
-    held: HeldOut,
-    parts: Collection[str],
-    min_age_days: float,
+    videos: Videos, known: Videos, baseline: Baseline, folds: Folds, held: HeldOut, settings: Settings
 ) -> FittedPrecedent:
     """`videos` are the train and val rows; `known` are the rows of their history."""
+    parts = settings.model.precedent
     names = view_names(videos, parts)
     views = Views.fit(videos, names)
-    frame = views.with_vectors(videos)
-    history = History(views.with_vectors(known), min_age_days)
-    in_tests = held.tests.any()
-    surprises = held.residuals if history.dated or in_tests else baseline.above_trend(frame)
+    frame, history = views.with_vectors(videos), History(views.with_vectors(known), settings.min_age_days)
+    if held.tests.any():
+        surprises, groups, doubt = held.residuals, held.tests, 0.0
+    else:
+        surprises = held.residuals if history.dated else baseline.above_trend(frame)
+        groups, doubt = group_numbers(frame.select(series_name()), "series"), _CHANNEL_DOUBT
     surprises = surprises.clip(*(surprises.mean() + _OUTLIER_DEVIATIONS * surprises.std() * np.array([-1, 1])))
-    groups = (
-        held.tests if in_tests else group_numbers(frame.select(series=pl.concat_str("channel", "format")), "series")
-    )
+    lesson = _Lesson(views, frame, history, baseline, folds, surprises, groups, doubt)
     similar = Similar(history, baseline.surprises(history), views)
-    rows, fold = np.arange(len(videos)), folds.fold.clip(0)
-
-    signals: dict[str, Floats] = {}
     slopes, centres = {}, {}
+    by_input: dict[str, dict[str, Floats]] = {INPUT_OF[view]: {} for view in names}
     with progress("Precedent", len(names), "view") as bar:
         for view in names:
-            matrix = views.matrix(view, frame)
-            present = shown(matrix)
-            if present.any() and (view != "ngrams" or "ngrams" in parts):
-                doubt = 0 if in_tests else _CHANNEL_DOUBT
-                if view == LOOKALIKES and views.landmarks:
-                    basis = views.landmarks.basis()
-                    fits = basis @ _fit_view(matrix @ basis, surprises, groups, doubt, folds)
-                else:
-                    fits = _fit_view(matrix, surprises, groups, doubt, folds)
-                content, past = matrix @ fits, views.matrix(view, history.frame)
-                trends = [
-                    Trend.fit(
-                        frame.select("followers", "format", value=fit).filter(present), ("followers",), rising=False
-                    )
-                    for fit in content.T
-                ]
-                own = (content - np.column_stack([trend(frame) for trend in trends])) * present[:, None]
-                theirs = (past @ fits - np.column_stack([trend(history.frame) for trend in trends])) * shown(past)[
-                    :, None
-                ]
-                expected = baseline(frame, history, theirs)
-                signals |= content_signals(
-                    view, own[rows, fold], expected.usual_content[rows, fold], expected.known, present
-                )
-                slopes[view], centres[view] = np.ascontiguousarray(fits[:, -1]), trends[-1]
+            matrix, found = views.matrix(view, frame), by_input[INPUT_OF[view]]
+            if shown(matrix).any() and (view != "ngrams" or "ngrams" in parts):
+                slopes[view], centres[view], signals = lesson.ridge(view, matrix)
+                found |= signals
             if "similar" in parts and view in SIMILAR_VIEWS:
-                signals |= similar_signals(frame, {view: matrix}, similar)
+                found |= similar_signals(frame, {view: matrix}, similar)
             bar.update()
-
-    def of_input(name: str) -> dict[str, Floats]:
-        return {key: signal for key, signal in signals.items() if INPUT_OF[key.partition(".")[0]] == name}
-
     # An input is judged by the plain sum of its signals: weights chosen on these rows would flatter it.
-    z = held.z_of_each({INPUT_OF[view]: sum(of_input(INPUT_OF[view]).values(), np.zeros(len(rows))) for view in names})
-    weights = held.weigh({key: signal for name in z if z[name] >= PROOF_Z for key, signal in of_input(name).items()})
-    return FittedPrecedent(Precedent(views, slopes, centres, weights), weighted_sum(signals, weights, len(rows)), z)
+    z = held.z_of_each({name: sum(found.values(), np.zeros(len(videos))) for name, found in by_input.items()})
+    proven = {key: signal for name in z if z[name] >= PROOF_Z for key, signal in by_input[name].items()}
+    weights = held.weigh(proven)
+    return FittedPrecedent(Precedent(views, slopes, centres, weights), weighted_sum(proven, weights, len(videos)), z)
