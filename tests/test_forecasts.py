@@ -90,3 +90,9 @@ def test_views_per_hour_are_not_taken_for_totals():
     table = pl.DataFrame({f"views_{hour}": [100 // hour] * 30 for hour in range(1, 9)})
     with pytest.raises(PopnetError, match="running totals"):
         popnet.forecast(table, seen=2, until=8)
+
+
+def test_momentum_seeks_the_least_relative_error():
+    # Videos that look alike and end at 2 or 8 times their views: the best factor is that of constant scaling.
+    forecast = models.momentum(early(*[[50, 100]] * 200), np.tile([200.0, 800], 100))
+    assert forecast(early([50, 100])) == pytest.approx([100 * 40 / 17], rel=0.02)

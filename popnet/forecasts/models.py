@@ -7,13 +7,15 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solve
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from popnet.forecasts.gompertz import gompertz_forecast
+from popnet.launch import own_cores
 
 Floats = NDArray[np.float64]
 _CENTRES = 100
@@ -123,22 +125,33 @@ def _momentum(early: Early) -> Floats:
     )
 
 
+def _kernel_ratios(features: Floats, ratios: Floats) -> Callable[[Floats], Floats]:
+    """Kernel ridge regression of the log ratio, taken to the least relative squared error by Gauss-Newton steps."""
+    scaler, logs = StandardScaler().fit(features), np.log(ratios)
+
+    def kernel(videos: Floats) -> Floats:
+        new, known = (scaler.transform(each) / np.sqrt(features.shape[1]) for each in (videos, features))
+        return 1 + 0.05 * new @ known.T + rbf_kernel(new, known, gamma=0.6)
+
+    gram, goals, trust = kernel(features), logs, np.ones(len(logs))
+    for _ in range(4):
+        weights = solve(gram + np.diag(1 / trust), goals - logs.mean(), assume_a="pos")
+        guessed = logs.mean() + gram @ weights
+        misses = np.exp(guessed - logs)
+        trust = misses.clip(0.05, 3) ** 2
+        goals = guessed - (misses - 1) * misses / trust
+    return lambda videos: np.exp(logs.mean() + kernel(videos) @ weights)
+
+
 def momentum(early: Early, final: Floats) -> Forecaster:
-    """Ours: trees and a kernel machine on recent growth, each of which is turned towards the least relative error."""
+    """Ours: the geometric mean of trees and a kernel machine on recent growth."""
     features, ratios = _momentum(early), final / early.seen
-    # With these weights a leaf's mean is the ratio of least relative squared error.
-    trees = ExtraTreesRegressor(300, min_samples_leaf=5, max_features=0.5, random_state=0).fit(
-        features, ratios, ratios**-2
-    )
+    trees = ExtraTreesRegressor(300, min_samples_leaf=5, max_features=0.5, random_state=0, n_jobs=own_cores())
+    trees.fit(features, ratios, ratios**-2)  # so that a leaf's mean is the ratio of least relative squared error
+    trees.n_jobs = 1  # threads would sum the trees in a changing order
     rows = slice(None, None, 1 + len(final) // _MOST_KERNEL_ROWS)
-    kernel = make_pipeline(StandardScaler(), SVR(C=1, gamma=0.15 / features.shape[1], epsilon=0.1)).fit(
-        features[rows], np.log(ratios[rows])
-    )
-    guessed = np.exp(kernel.predict(features)) / ratios
-    factor = guessed.sum() / (guessed**2).sum()
-    return lambda new: (
-        new.seen * np.sqrt(trees.predict(_momentum(new)) * factor * np.exp(kernel.predict(_momentum(new))))
-    )
+    kernel = _kernel_ratios(features[rows], ratios[rows])
+    return lambda new: new.seen * np.sqrt(trees.predict(_momentum(new)) * kernel(_momentum(new)))
 
 
 def learners(until: int) -> dict[str, list[Learner]]:
