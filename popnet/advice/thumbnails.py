@@ -26,6 +26,7 @@ from popnet.reports.pages import as_change
 
 ASPECTS = {"16:9": 16 / 9, "9:16": 9 / 16, "1:1": 1.0}
 _PICKS = 3
+_ONE_PASS_SECONDS = 5  # between picks; decoding on is quicker than starting again from a key frame
 
 
 @dataclass(frozen=True)
@@ -69,16 +70,16 @@ class Picker:
         model = self._predictor.model
         return model.unit * model.neural(self._inputs(features)).branches[self.branch]
 
-    def _pick(self, seen: Seen, time: float | None, source: str) -> Pick:
-        features = seen.features
-        evidence = grad_cam(self._predictor.network, self._inputs(features), {self.branch: seen.maps}, self.branch)
-        return Pick(time, source, float(self._score(features)[0]), seen.frames[0], evidence[self.branch])
+    def _pick(self, seen: Seen, frame: int, time: float | None, source: str) -> Pick:
+        features, maps = seen.features[[frame]], {self.branch: seen.maps[[frame]]}
+        evidence = grad_cam(self._predictor.network, self._inputs(features), maps, self.branch)
+        return Pick(time, source, float(self._score(features)[0]), seen.frames[frame], evidence[self.branch])
 
     def from_pictures(self, paths: Sequence[Path], top: int | None) -> list[Pick]:
         picks: list[Pick] = []
         for path in paths:
             try:
-                picks.append(self._pick(look(self._predictor, str(path), None), None, str(path)))
+                picks.append(self._pick(look(self._predictor, str(path), None), 0, None, str(path)))
             except MediaError as error:
                 self.notes.append(f"Left out {error}")
             picks = sorted(picks, key=lambda pick: -pick.score)[:top]
@@ -108,10 +109,10 @@ class Picker:
                 f" or were dropped ({dropped})" if dropped else ""
             )
             self.notes.append(f"Found {len(chosen)} of the {top} thumbnails asked for: {why}.")
-        picks = [
-            self._pick(look(self._predictor, str(path), [each.time], search.timeout), each.time, str(path))
-            for each in chosen
-        ]
+        times, picks = np.sort([each.time for each in chosen]), []
+        for close in np.split(times, np.flatnonzero(np.diff(times) > _ONE_PASS_SECONDS) + 1):
+            seen = look(self._predictor, str(path), close.tolist(), search.timeout)
+            picks += [self._pick(seen, frame, time, str(path)) for frame, time in enumerate(seen.times)]
         return sorted(picks, key=lambda pick: -pick.score)
 
 

@@ -59,8 +59,9 @@ def font(size: int, path: str = _BUNDLED) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(_BUNDLED, size)
 
 
-def is_right_to_left(text: str) -> bool:
-    return next((kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), "L") != "L"
+def is_right_to_left(text: str, otherwise: bool = False) -> bool:
+    """`otherwise` holds for text without letters."""
+    return next((kind != "L" for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), otherwise)
 
 
 def lettering(word: str, size: int, colour: str) -> Image.Image:

@@ -27,7 +27,6 @@ def plot_forecasts(
         list(errors),
         list(errors.values()),
         color=[FOR if name == result["best"] else "#aab2c0" for name in errors],
-        log=True,
     )
     axes.bar_label(bars, fmt="%.3g", padding=3)
     axes.set_title(
@@ -37,18 +36,12 @@ def plot_forecasts(
     for number, video in enumerate(shown.iter_rows(named=True)):
         axes, known = figure.add_subplot(grid[1 + number // 3, number % 3]), totals[video["index"]]
         span = [result["seen"], result["until"]]
-        axes.fill_between(
-            span,
-            [video["seen_views"], video["views_low"]],
-            [video["seen_views"], video["views_high"]],
-            color=FOR,
-            alpha=0.18,
-            lw=0,
-        )
-        axes.plot(span, [video["seen_views"], video["views"]], "--", color=FOR)
+        axes.plot(span, [video["seen_views"], video["views"]], ":", color=FOR)
+        reach = [[video["views"] - video["views_low"]], [video["views_high"] - video["views"]]]
+        axes.errorbar(result["until"], video["views"], reach, fmt="o", color=FOR, capsize=4)
         axes.plot(np.r_[0, hours], np.r_[0, known], color=AGAINST)
-        axes.set_title(video["id"][-34:], fontsize=9, parse_math=False)
-        axes.set(xlabel="hours", xlim=(0, result["until"]))
+        axes.set_title(video["id"][-26:], fontsize=9, parse_math=False)
+        axes.set(xlabel="hours", xlim=(0, 1.05 * result["until"]))
         axes.yaxis.set_major_formatter(EngFormatter())
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)

@@ -51,6 +51,7 @@ def timeline_band(times: Sequence[float], attention: np.ndarray) -> Image.Image:
 def headline_band(words: Sequence[WordEffect], size: int = 34) -> Image.Image:
     """Words are shaded by their effect, and underlined as thickly as they are attended to."""
     words, most = words[:_MOST_WORDS], max([1e-9, *(word.attention for word in words)])
+    mirrored = is_right_to_left("".join(word.word for word in words))
     lines: list[list[tuple[Image.Image, bool]]] = [[]]
     for word, (colour, strength) in zip(words, shades([word.effect for word in words]), strict=True):
         letters = lettering(word.word[:40], size, _INK)
@@ -62,8 +63,8 @@ def headline_band(words: Sequence[WordEffect], size: int = 34) -> Image.Image:
         tile.paste(letters, (1, 0), letters)
         if sum(each.width for each, _ in lines[-1]) + tile.width > WIDTH:
             lines.append([])
-        lines[-1].append((tile, is_right_to_left(word.word)))
-    height, mirrored = round(1.5 * size) + 18, is_right_to_left("".join(word.word for word in words))
+        lines[-1].append((tile, is_right_to_left(word.word, mirrored)))
+    height = round(1.5 * size) + 18
     band, _ = _band(height * len(lines))
     for row, line in enumerate(lines):
         runs = [
