@@ -39,18 +39,17 @@ def compare(
     **options: Any,
 ) -> dict[str, Any]:
     """With `run`, the models learn from that run's train and val rows, and meet it on its test rows and target."""
-    settings = compose_settings(overrides)
+    settings, folder = compose_settings(overrides), Path(out).expanduser()
     classic = settings.classic or compose_settings(["classic=ngrams"]).classic
     assert classic is not None
+    if folder.is_file():
+        raise PopnetError(f"--out {folder} is a file. Name a folder.")
     rival = run if isinstance(run, Run) or run is None else load(run)
     if rival:
-        settings = replace(
-            settings, target=rival.predictor.settings.target, min_age_days=rival.predictor.settings.min_age_days
-        )
-    read, wanted = (
-        read_for(table, settings, options),
-        {block for names in classic.feature_sets.values() for block in names},
-    )
+        theirs = rival.predictor.settings
+        settings = replace(settings, target=theirs.target, min_age_days=theirs.min_age_days)
+    read = read_for(table, settings, options)
+    wanted = {block for names in classic.feature_sets.values() for block in names}
     require_outcome(read, settings.target.measure)
     extractor = Extractor(settings)
     catalogue = build_catalogue(
@@ -69,7 +68,6 @@ def compare(
     board = sorted(_entries(judged, rows, catalogue), key=lambda entry: -(entry["auc"] or 0))
     result = {"leaderboard": board, "videos": rows.height, "folds": len(folds), "target": catalogue.target.describe()}
 
-    folder = Path(out).expanduser()
     write_table(pl.DataFrame(board).drop("intervals", "importance"), folder / "leaderboard.csv")
     (folder / "leaderboard.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
     scores = {key: each.scores for key, each in judged.items()}

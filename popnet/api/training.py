@@ -49,10 +49,6 @@ def train_with(
     folder.refuse_to_clobber()
     read = read_for(table, settings, options)
     catalogue = _trainable(read, build_catalogue(read, settings))  # mistakes show before any slow step
-    from torch.utils.tensorboard import SummaryWriter
-
-    from popnet.predictor.storage import Stored
-    from popnet.training.fitting import fit_model
     from popnet.training.stages import choose_device
 
     device = choose_device(settings.trainer)
@@ -71,32 +67,34 @@ def train_with(
             note(f"Resuming the interrupted run in {folder.path}.")
         words = Words(words_folder, settings.words.max_tokens) if words_folder else None
         known = attach_inputs(catalogue.mature, names, extractor, words)
-        videos = Videos(catalogue.frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
-        fit = partial(
-            fit_model,
-            videos.split("train", "val"),
-            known.split("train", "val"),
-            catalogue.target,
-            catalogue.split_kind,
-            settings,
-            folder.unfinished / "checkpoints",
-        )
+        named = {
+            ours: theirs for ours, theirs in read.columns.items() if ours in (*options.get("columns", ()), "outcome")
+        }
         launch.gathered(None)  # the folder is ready
-        with SummaryWriter(str(folder.board)) if leads else nullcontext() as board:
-            if (model := fit(board)) and board:
-                named = (*options.get("columns", ()), "outcome")
-                facts = {
-                    "fingerprint": identity,
-                    "columns": {ours: theirs for ours, theirs in read.columns.items() if ours in named},
-                    "notes": catalogue.notes,
-                    "categories": catalogue.frame["category"].drop_nulls().unique().sort().to_list(),
-                }
-                _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
+        _fit(catalogue, known, settings, folder, {"fingerprint": identity, "columns": named})
         if leads:
             folder.publish()
     launch.gathered(None)  # the run is whole
     note(f"Trained in {time.monotonic() - started:.0f} s. The report is {folder.path / 'report.html'}")
     return Run(folder.path, trust=True)
+
+
+def _fit(catalogue: Catalogue, known: Videos, settings: Settings, folder: RunFolder, facts: dict[str, Any]) -> None:
+    """Every rank fits; rank 0 also writes the results."""
+    from torch.utils.tensorboard import SummaryWriter
+
+    from popnet.predictor.storage import Stored
+    from popnet.training.fitting import fit_model
+
+    videos = Videos(catalogue.frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
+    fitted, history = videos.split("train", "val"), known.split("train", "val")
+    checkpoints = folder.unfinished / "checkpoints"
+    with SummaryWriter(str(folder.board)) if launch.rank() == 0 else nullcontext() as board:
+        model = fit_model(fitted, history, catalogue.target, catalogue.split_kind, settings, checkpoints, board)
+        if model and board:
+            categories = catalogue.frame["category"].drop_nulls().unique().sort().to_list()
+            facts = facts | {"notes": catalogue.notes, "categories": categories}
+            _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
 
 
 def _trainable(table: Table, catalogue: Catalogue) -> Catalogue:

@@ -38,12 +38,13 @@ class Judged:
 
 def make_folds(frame: pl.DataFrame, count: int) -> list[Fold]:
     """Stratified, with duplicates kept together."""
-    rarer = min(frame["label"].sum(), (~frame["label"]).sum())
+    rarer = min(frame["group"].filter(frame["label"] == side).n_unique() for side in (True, False))
     if rarer < max(count, 6):
         raise PopnetError(
-            f"Only {rarer} videos are on the rarer side of the cut, too few for {count} folds. Choose another target."
+            f"Only {rarer} distinct videos are on one side of the cut, "
+            f"too few for {count} folds. Choose another target."
         )
-    groups = frame["group"].rank("dense").to_numpy()
+    groups = frame["group"].to_numpy()
     return list(
         StratifiedGroupKFold(count, shuffle=True, random_state=0).split(groups, frame["label"].to_numpy(), groups)
     )

@@ -115,7 +115,9 @@ def serve(
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        raise PopnetError(f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host.") from error
+        raise PopnetError(
+            f"Cannot listen on {host}, port {port} ({error}). Choose another --port or --host."
+        ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply on a kept connection waits 40 ms
     with listener, tempfile.TemporaryDirectory(prefix="popnet-uploads-") as folder:
         desk = Desk(opened, Shelf(Path(folder), 60 * keep_minutes, _SHELF_UPLOADS * max(most_bytes, 100_000_000)))
