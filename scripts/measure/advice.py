@@ -14,6 +14,7 @@ from planted import flower, load_footage, paste, plant, planted_catalogue
 from tables import CASES, trained
 
 import popnet
+from popnet.api.evaluating import tested_rows
 from popnet.evaluation.pairs import arm_pairs, pick_gain
 
 LONG_CLIPS = 30
@@ -65,9 +66,10 @@ def explanations(data: Path, _: Path) -> None:
 
 
 def headlines(data: Path, _: Path) -> None:
-    arms = pl.read_csv(data / CASES["upworthy"].file).filter(split="test").filter(pl.col("test").is_duplicated())
     with trained(data, "upworthy") as run:
-        scores = np.array([row["score"] for row in run.predict(arms.select("headline"))])
+        # Not `predict`: the saved run's history holds the other arms' outcomes.
+        arms = tested_rows(run.predictor, run.path, None)
+        scores = arms["score"].to_numpy()
         margin = run.predictor.model.tie_margin
     pairs = arm_pairs(arms).filter("won")
     gaps = scores[pairs["row"]] - scores[pairs["other"]]

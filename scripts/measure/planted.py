@@ -36,7 +36,7 @@ def load_footage(
 
 def flower(random: np.random.Generator) -> Image.Image:
     """The cause: a different crop of one photograph each time."""
-    left, top, side = random.integers(130, 190), random.integers(50, 110), random.integers(260, 320)
+    left, top, side = random.integers((130, 50, 260), (190, 110, 320)).tolist()
     return Image.fromarray(load_sample_image("flower.jpg")).crop((left, top, left + side, top + side))
 
 
