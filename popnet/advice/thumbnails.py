@@ -50,7 +50,8 @@ class Picker:
             raise PopnetError(
                 "This run saw no pictures, so it cannot choose one. Train on a table with thumbnails or videos."
             )
-        self._predictor, self.branch = predictor, branches[0]
+        self._predictor = predictor
+        self.branch: str = branches[0]
         self.helps = predictor.model.evidence[self.branch].helps
         self.notes = ["This run saw no thumbnails, so its branch for openings did the scoring."] * (
             self.branch == "frames"
