@@ -23,7 +23,7 @@ from popnet.errors import MediaError
 from popnet.features import jobs
 from popnet.features.encoder import Encoder
 from popnet.features.extraction import Extractor
-from popnet.features.hub import load_from_hub
+from popnet.features.hub import from_hub
 from popnet.features.workers import Workers
 from popnet.settings import compose_settings
 
@@ -52,7 +52,7 @@ def photos():
 
 def reference_features(pixels):
     backbone, model = compose_settings().backbone, torchvision.models.resnet50().eval()
-    model.load_state_dict(load_from_hub(f"timm/{backbone.name}", "model.safetensors", backbone.revision, load_file))
+    model.load_state_dict(load_file(from_hub(f"timm/{backbone.name}", "model.safetensors", backbone.revision)))
     model.fc = torch.nn.Identity()
     normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     with torch.no_grad():
@@ -140,7 +140,7 @@ def test_a_disk_that_fills_up_loses_nothing_finished(tmp_path, empty_cache):
 
 def test_disk_space_is_checked_first(tmp_path, empty_cache, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(100))
-    with pytest.raises(PopnetError, match="are needed"):
+    with pytest.raises(PopnetError, match=r"0\.0 MB free, and 0\.1 MB are needed"):
         popnet.extract(make_table(tmp_path / "a", 1), overrides=FEW)
 
 
@@ -160,6 +160,45 @@ def test_pruning_removes_stale_features_and_nothing_else(tmp_path, empty_cache, 
     assert cli("cache", "--prune", "--unused-days", 1)[1]["entries"][0]["files"] == 2
     assert cli("cache", "--prune")[1]["entries"] == []
     assert [path.name for path in empty_cache.iterdir()] == ["notes.txt"]
+
+
+def test_pruning_leaves_a_users_file_among_the_features(tmp_path, empty_cache):
+    popnet.extract(make_table(tmp_path / "a", 1), overrides=FEW)
+    (folder,) = empty_cache.iterdir()
+    (folder / "notes.lock").write_text("mine")
+    assert popnet.cache(prune=True)["entries"] == []
+    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("notes.lock", "mine")]
+
+
+@pytest.mark.parametrize("refilled", [False, True], ids=["pruned", "pruned and refilled"])
+def test_features_pruned_during_a_job_are_extracted_again(tmp_path, empty_cache, refilled):
+    table, extractor = make_table(tmp_path / "a", 3), Extractor(compose_settings(FEW))
+    frame = extractor.extract(read_table(table, TableOptions()).frame.head(2)).frame
+    expected = extractor.sequences(frame, "video").take(np.arange(2))[0]
+    popnet.cache(prune=True)
+    if refilled:
+        popnet.extract(pl.DataFrame({"video": [str(tmp_path / "a" / f"{n}.mp4") for n in (2, 1)]}), overrides=FEW)
+    items, present = extractor.sequences(frame, "video").take(np.arange(2))
+    assert present.all() and (items == expected).all()
+    popnet.cache(prune=True)
+    encode(tmp_path / "a" / "0.mp4", noise(6, 99), rate=1)
+    with pytest.raises(PopnetError, match="removed from"):
+        extractor.sequences(frame, "video")
+
+
+@pytest.mark.parametrize("variable", ["POPNET_CACHE", "POPNET_MODELS"])
+def test_a_cache_that_cannot_be_written_names_both_variables(tmp_path, monkeypatch, variable):
+    table = make_table(tmp_path / "a", 1)
+    monkeypatch.setenv(variable, str(table / "below a file"))  # root may write anywhere else
+    with pytest.raises(PopnetError, match="Set POPNET_CACHE and POPNET_MODELS"):
+        popnet.extract(table, overrides=FEW)
+
+
+@pytest.mark.parametrize("name", ["resnet50.typo", "typo"])
+def test_an_unknown_backbone_is_named(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("POPNET_MODELS", str(tmp_path / "models"))
+    with pytest.raises(PopnetError, match=f"is {name}, which is not a pretrained model"):
+        popnet.extract(make_table(tmp_path / "a", 1), overrides=[f"backbone.name={name}"])
 
 
 def test_a_script_needs_no_main_guard_and_extracts_without_lightning(tmp_path, empty_cache):

@@ -92,14 +92,18 @@ def hub(tmp_path):
     environment = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
     environment |= {"HF_HOME": str(tmp_path / "hub"), "POPNET_MODELS": str(tmp_path / "models")}
     script = (
-        "from popnet.features.word_files import *; from popnet.settings import *;"
-        "print((prepared_words(compose_settings(['words=glove']).words) / 'words.json').read_text())"
+        "import sys; from popnet.features.word_files import *; from popnet.settings import *;"
+        "print((prepared_words(compose_settings(['words=glove', *sys.argv[1:]]).words) / 'words.json').read_text())"
     )
 
-    def fetch(body):
+    def fetch(body, *overrides):
         Handler.body = body
         return subprocess.run(
-            [sys.executable, "-c", script], capture_output=True, text=True, env=os.environ | environment, timeout=60
+            [sys.executable, "-c", script, *overrides],
+            capture_output=True,
+            text=True,
+            env=os.environ | environment,
+            timeout=60,
         )
 
     yield fetch
@@ -113,3 +117,6 @@ def test_a_bad_download_is_not_reused(hub, tmp_path):
         assert "arrived damaged" in hub(bad).stderr
         assert not list((tmp_path / "hub").rglob("*.zip"))
     assert hub(file.getvalue()).stdout.strip() == '["the", "cat"]'
+    (kept,) = (tmp_path / "hub").rglob("*.zip")
+    assert "is no file in a zip" in hub(b"", "words.file=glove.6B.zip/typo.txt").stderr
+    assert kept.read_bytes() == file.getvalue()

@@ -1,14 +1,13 @@
 """Counts named entities with a pretrained English tagger."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from popnet.features.contextual import Context
-from popnet.features.hub import load_from_hub
+from popnet.features.hub import from_hub
 from popnet.features.words import open_tokenizer
 
 _REPOSITORY, _REVISION = "dslim/bert-base-NER", "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc"
@@ -40,12 +39,11 @@ def _word_pieces(vocabulary: list[str]) -> str:
 
 
 def count_entities(texts: pl.Series) -> NDArray[np.int64]:
-    def lines(path: Path) -> list[str]:
-        return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
-
-    vocabulary = load_from_hub(_REPOSITORY, "vocab.txt", _REVISION, lines)
-    config = load_from_hub(_REPOSITORY, "config.json", _REVISION, lambda path: json.loads(path.read_bytes()))
-    tagger = load_from_hub(_REPOSITORY, "model.safetensors", _REVISION, lambda path: Context(path.parent))
+    pieces, description, weights = (
+        from_hub(_REPOSITORY, file, _REVISION) for file in ("vocab.txt", "config.json", "model.safetensors")
+    )
+    vocabulary = pieces.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+    config, tagger = json.loads(description.read_bytes()), Context(weights.parent)
     encodings = open_tokenizer(_word_pieces(vocabulary)).encode_batch(
         texts.fill_null("").to_list(), add_special_tokens=False
     )

@@ -2,18 +2,16 @@
 
 import math
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import timm
 import torch
 from numpy.typing import NDArray
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from popnet.errors import PopnetError
-from popnet.features.hub import load_from_hub
+from popnet.features.hub import from_hub
 from popnet.features.jobs import SIDE
 
 
@@ -41,15 +39,15 @@ class Backbone(nn.Module):
 
 
 def load_backbone(name: str, revision: str) -> Backbone:
-    if not timm.is_model(name):
-        raise PopnetError(f"The setting backbone.name is {name}, which is not a model of timm.")
-    config: Any = timm.models.get_pretrained_cfg(name)
-
-    def checked(path: Path) -> str:
-        with safe_open(path, "pt"):
-            return str(path)
-
-    weights = load_from_hub(config.hf_hub_id or f"timm/{name}", "model.safetensors", revision, checked)
+    try:
+        config: Any = timm.models.get_pretrained_cfg(name)
+    except RuntimeError:  # a known architecture with an unknown tag
+        config = None
+    if config is None:
+        known = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+        hint = f" That architecture has {', '.join(known[:5])}." if known else ""
+        raise PopnetError(f"The setting backbone.name is {name}, which is not a pretrained model of timm.{hint}")
+    weights = str(from_hub(config.hf_hub_id or f"timm/{name}", "model.safetensors", revision))
     sized: dict[str, Any] = {"img_size": SIDE} if config.fixed_input_size else {}
     overlay = {"file": weights, "custom_load": False}
     model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **sized)

@@ -10,21 +10,24 @@ import itertools
 import json
 import os
 import platform
-import shutil
+import re
+import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from popnet.features.folders import cache_folder, require_space
+from popnet.features.folders import cache_folder, require_space, writable
 from popnet.features.sequences import Sequences
 
 _ENTRY = np.dtype([("key", "S32"), ("length", "<i4")])
 _RECIPE = "recipe.json"
+_MAKE_ROOM = "Run popnet cache --prune, or set POPNET_CACHE."
+_SHARD_FILE = re.compile(r"[0-9a-f]{8}-\d+(\.[0-9a-f]{8})?\.(features|index|lock)")
 
 
 def _digest(text: str, length: int) -> str:
@@ -51,8 +54,10 @@ class FeatureCache:
 
     def refresh(self) -> None:
         """Learns of entries that were added since the last look, by any process."""
-        shards = [index.with_suffix(".features") for index in sorted(self.folder.glob("*.index"))]
-        counts = {shard: self._whole_entries(shard) for shard in shards if shard.exists()}
+        counts = {}
+        for index in sorted(self.folder.glob("*.index")):
+            with suppress(FileNotFoundError):  # being made, or being pruned
+                counts[index.with_suffix(".features")] = self._whole_entries(index.with_suffix(".features"))
         if any(counts.get(shard, 0) < count for shard, count in self._counts.items()):  # pruned meanwhile
             self._places, self._counts = {}, {}
         for shard, count in counts.items():
@@ -65,8 +70,8 @@ class FeatureCache:
             os.utime(self.folder)  # pruning goes by last use
 
     def sequences(self, keys: Sequence[str | None]) -> Sequences:
-        """A key that is not held gives an absent input."""
-        places = [self._places.get(key or "") for key in keys]
+        """None gives an absent input. A key that is not held is a KeyError."""
+        places = [self._places[key] if key else None for key in keys]
         numbers = {shard: number for number, shard in enumerate({place[0]: 0 for place in places if place})}
         tables = [
             np.asarray(np.memmap(shard, np.float16, "r", shape=(self._counts[shard] * self._length, self._width)))
@@ -79,13 +84,13 @@ class FeatureCache:
     @contextmanager
     def writing(self, expected: int) -> Iterator[Callable[[str, NDArray[np.float16]], None]]:
         """Yields `add(key, features [length, width])`, which returns once the entry is safe on disk."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        require_space(self.folder, expected * self._record_bytes, "Run popnet cache --prune, or set POPNET_CACHE.")
         with ExitStack() as stack:
-            shard = self._claim_shard(stack)
-            (self.folder / _RECIPE).write_text(self._recipe, encoding="utf-8")
-            for path in (shard, shard.with_suffix(".index")):
-                path.touch()
+            with writable(self.folder):
+                require_space(self.folder, expected * self._record_bytes, _MAKE_ROOM)
+                shard = self._claim_shard(stack)
+                (self.folder / _RECIPE).write_text(self._recipe, encoding="utf-8")
+                for path in (shard, shard.with_suffix(".index")):
+                    path.touch()
             data, index = (stack.enter_context(path.open("r+b")) for path in (shard, shard.with_suffix(".index")))
             count = self._whole_entries(shard)
             data.seek(count * self._record_bytes)
@@ -111,7 +116,13 @@ class FeatureCache:
                 break
             except Timeout:
                 continue
-        return self.folder / f"{machine}-{number}.features"
+        # A pruned shard's name never comes back, or a reader would take new entries for those that it knew.
+        fresh = self.folder / f"{machine}-{number}.{secrets.token_hex(4)}.features"
+        return next(self.folder.glob(f"{machine}-{number}.*features"), fresh)
+
+
+def _own_files(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.name == _RECIPE or _SHARD_FILE.fullmatch(path.name)]
 
 
 def describe_cache() -> list[dict[str, Any]]:
@@ -121,7 +132,7 @@ def describe_cache() -> list[dict[str, Any]]:
             "folder": str(recipe.parent),
             "recipe": json.loads(recipe.read_text(encoding="utf-8") or "{}"),
             "files": sum(index.stat().st_size // _ENTRY.itemsize for index in recipe.parent.glob("*.index")),
-            "bytes": sum(path.stat().st_size for path in recipe.parent.iterdir()),
+            "bytes": sum(path.stat().st_size for path in _own_files(recipe.parent)),
             "unused_days": (time.time() - recipe.parent.stat().st_mtime) / 86_400,
         }
         for recipe in sorted(cache_folder().glob(f"{'[0-9a-f]' * 16}/{_RECIPE}"))
@@ -132,15 +143,22 @@ def prune_cache(unused_days: float) -> list[dict[str, Any]]:
     """Deletes, and returns, the entries unused for that long. One that is being written is left."""
     from filelock import FileLock, Timeout
 
-    def is_written(lock: Path) -> bool:
+    def is_written(folder: Path) -> bool:
         try:
-            with FileLock(lock, timeout=0):
-                return False
+            for lock in _own_files(folder):
+                if lock.suffix == ".lock":
+                    with FileLock(lock, timeout=0):
+                        pass
         except Timeout:
             return True
+        return False
 
     stale = [entry for entry in describe_cache() if entry["unused_days"] >= unused_days]
-    stale = [entry for entry in stale if not any(map(is_written, Path(entry["folder"]).glob("*.lock")))]
+    stale = [entry for entry in stale if not is_written(Path(entry["folder"]))]
     for entry in stale:
-        shutil.rmtree(entry["folder"])
+        folder = Path(entry["folder"])
+        for path in _own_files(folder):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # it holds someone else's file
+            folder.rmdir()
     return stale

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from popnet.console import progress
-from popnet.errors import MediaError
+from popnet.errors import MediaError, PopnetError
 from popnet.features import jobs
 from popnet.features.cache import FeatureCache
 from popnet.features.encoder import Encoder
@@ -101,10 +101,23 @@ class Extractor:
         return self._caches[column]
 
     def sequences(self, frame: pl.DataFrame, column: str) -> Sequences:
-        """The features of rows that went through `extract`."""
-        cache = self._cache(column)
-        cache.refresh()
-        return cache.sequences(frame[f"{column}_key"].to_list())
+        """The features of rows that went through `extract`. What has been pruned since is extracted again."""
+        cache, keys = self._cache(column), frame[f"{column}_key"].to_list()
+        try:
+            cache.refresh()
+            return cache.sequences(keys)
+        except (KeyError, FileNotFoundError):
+            paths = dict(frame.select(f"{column}_key", column).drop_nulls().iter_rows())
+        keys_now = _content_keys(dict.fromkeys(paths.values()))
+        # A file that has changed must not be stored under its old key.
+        list(self._fill_cache({key: path for key, path in paths.items() if keys_now[path] == key}, column))
+        try:
+            cache.refresh()
+            return cache.sequences(keys)
+        except (KeyError, FileNotFoundError) as error:
+            raise PopnetError(
+                f"Features were removed from {cache.folder} during this job, and cannot be made again. Repeat it."
+            ) from error
 
     def extract(self, frame: pl.DataFrame) -> Extraction:
         """Fills the cache. A file that fails is reported, and is tried again next time."""

@@ -1,32 +1,53 @@
 """Pretrained weights from Hugging Face."""
 
-from collections.abc import Callable
+import json
+import zipfile
+import zlib
 from pathlib import Path
-from typing import TypeVar
+
+from safetensors import SafetensorError, safe_open
 
 from popnet.errors import PopnetError
+from popnet.features.folders import is_unwritable
 
-T = TypeVar("T")
+
+def _is_whole(path: Path) -> bool:
+    """Whether the file is what its ending says. What it holds is for the caller to judge."""
+    try:
+        if path.suffix == ".safetensors":
+            with safe_open(path, "np"):
+                return True
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                return archive.testzip() is None
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+    except (SafetensorError, zipfile.BadZipFile, zlib.error, ValueError):
+        return False
+    return True
 
 
-def load_from_hub(repository: str, file: str, revision: str, load: Callable[[Path], T], remedy: str = "") -> T:
-    """`load` of the downloaded file. A copy that does not load is fetched once more, and is never kept."""
-    from huggingface_hub import hf_hub_download
+def _download(repository: str, file: str, revision: str, remedy: str, *, again: bool) -> Path:
+    from huggingface_hub import constants, hf_hub_download
 
-    for again in (False, True):
-        try:
-            path = Path(hf_hub_download(repository, file, revision=revision, force_download=again))
-        except Exception as error:  # the client raises its own errors, its transport's and the system's
+    try:
+        return Path(hf_hub_download(repository, file, revision=revision, force_download=again))
+    except Exception as error:  # the client raises its own errors, its transport's and the system's
+        if is_unwritable(error):
             raise PopnetError(
-                f"{file} could not be downloaded from {repository} on Hugging Face ({type(error).__name__}). "
-                f"Check the connection and run again{remedy}."
+                f"Downloads cannot be saved in {constants.HF_HUB_CACHE}. Set HF_HOME to a folder that you can write to."
             ) from error
-        try:
-            return load(path)
-        except Exception as error:  # each format has its own
-            if isinstance(error, OSError) and error.errno:
-                raise
-            failure = error
+        raise PopnetError(
+            f"{file} could not be downloaded from {repository} on Hugging Face ({type(error).__name__}). "
+            f"Check the names and the connection, and run again{remedy}."
+        ) from error
+
+
+def from_hub(repository: str, file: str, revision: str, remedy: str = "") -> Path:
+    """Other programs share the cache, so the only file ever deleted is one that this call fetched damaged."""
+    for again in (False, True):
+        if _is_whole(path := _download(repository, file, revision, remedy, again=again)):
+            return path
     path.resolve().unlink()
     path.unlink(missing_ok=True)
-    raise PopnetError(f"{file} from {repository} arrived damaged and was deleted. Run again{remedy}.") from failure
+    raise PopnetError(f"{file} from {repository} arrived damaged and was deleted. Run again{remedy}.")

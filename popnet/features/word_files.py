@@ -7,7 +7,7 @@ import io
 import json
 import shutil
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from tokenizers import Tokenizer
 from popnet.console import note
 from popnet.errors import MediaError, PopnetError
 from popnet.features.folders import prepared
-from popnet.features.hub import load_from_hub
+from popnet.features.hub import from_hub
 from popnet.media.files import content_key
 from popnet.settings import WordSettings
 
@@ -63,19 +63,23 @@ def _prepare_subwords(settings: WordSettings, folder: Path) -> None:
             else:
                 shutil.copyfile(path, folder / "model.safetensors")
 
-    steps: dict[str, Callable[[Path], object]] = {"tokenizer.json": copy_tokenizer, settings.file: copy_weights}
+    def copy_config(path: Path) -> None:
+        (folder / "config.json").write_text(json.dumps(json.loads(path.read_bytes())))
+
+    steps = [("tokenizer.json", copy_tokenizer), (settings.file, copy_weights)]
     if settings.kind == "contextual":
-        steps["config.json"] = lambda path: (folder / "config.json").write_text(
-            json.dumps(json.loads(path.read_bytes()))
-        )
-    for file, step in steps.items():
+        steps.append(("config.json", copy_config))
+    for file, step in steps:
         if settings.path is None:
-            load_from_hub(settings.repository, file, settings.revision, step)
-            continue
+            source, path = settings.repository, from_hub(settings.repository, file, settings.revision)
+        else:
+            source, path = f"words.path={settings.path}", Path(settings.path).expanduser() / file
         try:
-            step(Path(settings.path).expanduser() / file)
+            step(path)
         except (StopIteration, SafetensorError, FileNotFoundError, ValueError) as error:
-            raise PopnetError(f"words.path={settings.path} needs a BERT model's {file}.") from error
+            raise PopnetError(
+                f"{source} needs a BERT model's {file}. words.file names its weights, as safetensors."
+            ) from error
     if settings.kind == "contextual":
         config = json.loads((folder / "config.json").read_bytes())
         if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
@@ -86,13 +90,14 @@ def _prepare_glove(settings: WordSettings, folder: Path) -> None:
     note("Reading the word vectors. This happens once.")
     archive, _, member = settings.file.partition("/")
 
-    def unpack(path: Path) -> tuple[list[str], NDArray[np.float32]]:
-        with zipfile.ZipFile(path) as files, io.TextIOWrapper(files.open(member), "utf-8", newline="\n") as lines:
-            return parse_vectors(lines, member)
-
     if settings.path is None:
         remedy = ", or give a file of vectors with words.path=FILE"
-        words, vectors = load_from_hub(settings.repository, archive, settings.revision, unpack, remedy)
+        path = from_hub(settings.repository, archive, settings.revision, remedy)
+        try:
+            with zipfile.ZipFile(path) as files, io.TextIOWrapper(files.open(member), "utf-8", newline="\n") as lines:
+                words, vectors = parse_vectors(lines, member)
+        except (KeyError, zipfile.BadZipFile) as error:
+            raise PopnetError(f"The setting words.file is {settings.file}, which is no file in a zip.") from error
     else:
         with Path(settings.path).expanduser().open(encoding="utf-8-sig", errors="replace", newline="\n") as lines:
             words, vectors = parse_vectors(lines, settings.path)
