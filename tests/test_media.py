@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 from fractions import Fraction
 
 import av
@@ -190,3 +191,10 @@ def test_pictures_come_out_upright_opaque_and_in_colour(tmp_path):
     Image.fromarray(np.dstack([upright * 0, 255 - upright[..., 0]])).save(tmp_path / "alpha.png")
     for path in tmp_path.iterdir():
         np.testing.assert_allclose(read_picture(path), upright, atol=3, err_msg=path.name)
+
+
+@pytest.mark.parametrize(("side", "refused"), [(8192, False), (9000, True)])
+def test_a_decoder_that_hides_a_large_size_does_not_make_the_video_damaged(tmp_path, side, refused):
+    path = encode(tmp_path / "a.mp4", [np.zeros((side, side - 2, 3), np.uint8)], codec="mjpeg", pix_fmt="yuvj420p")
+    with pytest.raises(MediaError, match="8998 × 9000 pixels, over the limit") if refused else nullcontext():
+        assert len(frames_at(path, [0])) == 1

@@ -24,6 +24,7 @@ from popnet.media.orientation import display_matrix, orient
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,gif,ogg,asf,mxf,ivf,h264,hevc,m4v,yuv4mpegpipe,mp3,wav,flac,aac"
 _CONTAINERS_WITH_TRUE_TIMES = ("mov", "matroska", "mpegts", "flv")
 _CONTAINERS_THAT_SEEK_EXACTLY = ("mov", "matroska")
+_DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 21 // 20)}  # decoders count the padding of their rows too
 _SEEK_BEYOND = 1.0  # seconds
 _LOOKAHEAD = 32  # packets; H.264 and HEVC reorder by at most 16
 _TOLERANCE = 1e-3  # Matroska rounds times to a millisecond
@@ -33,10 +34,16 @@ _TOLERANCE = 1e-3  # Matroska rounds times to a millisecond
 def open_video(path: str | Path) -> Iterator["Video"]:
     """Any failure to read, also later within the block, becomes a MediaError."""
     require_file(path)
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+    address = f"file:{Path(path).absolute()}"
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
-        with av.open(f"file:{Path(path).absolute()}", options=options) as container:
-            yield Video(container)
+        with av.open(address, options=options | _DECODER_LIMIT) as container:
+            video = Video(container)
+            if not video.size[0]:  # a decoder that refuses a frame's size also hides it, so ask without one
+                with av.open(address, options=options | {"codec_whitelist": "none"}) as undecoded:
+                    check_pixels(*Video(undecoded).size)
+            check_pixels(*video.size)
+            yield video
     except av.FFmpegError as error:
         raise MediaError(f"it is damaged, truncated or not a video ({error.strerror})") from error
 
@@ -59,7 +66,7 @@ class Video:
         self._codec = self._stream.codec_context
         if self._codec is None:
             raise MediaError("its codec is not supported")
-        check_pixels(self._codec.width, self._codec.height)
+        self.size = self._codec.width, self._codec.height
         entries = self._stream.index_entries
         if (
             "mov" in container.format.name
@@ -69,7 +76,7 @@ class Video:
             raise MediaError("it is truncated: its index lists frames beyond the end of the file")
         # Threaded decoding can hang, and the cores are better spent on other files.
         self._codec.thread_count = 1
-        self._codec.options = {"max_pixels": str(MAX_PIXELS)}
+        self._codec.options = dict(_DECODER_LIMIT)
         self._tick = float(self._stream.time_base or 0)
         self._frame_seconds = 1 / float(self._stream.guessed_rate or 25)
         self._has_true_times = container.format.name.startswith(_CONTAINERS_WITH_TRUE_TIMES)
