@@ -6,6 +6,7 @@ from PIL import Image
 import popnet
 from popnet import PopnetError
 from popnet.forecasts import gompertz, models
+from popnet.forecasts.series import read_series
 
 
 def early(*totals, cues=None):
@@ -96,3 +97,13 @@ def test_momentum_seeks_the_least_relative_error():
     # Videos that look alike and end at 2 or 8 times their views: the best factor is that of constant scaling.
     forecast = models.momentum(early(*[[50, 100]] * 200), np.tile([200.0, 800], 100))
     assert forecast(early([50, 100])) == pytest.approx([100 * 40 / 17], rel=0.02)
+
+
+def test_a_later_count_never_fills_an_early_hour(wide):
+    series = read_series(
+        pl.DataFrame({"views_1": [10], "views_2": [None], "views_3": [30], "views_4": [None], "views_9": [90]}), {}
+    )
+    np.testing.assert_array_equal(series.known_by(4), [[10, 20, 30, np.nan]])
+    table = wide[0].tail(65).with_columns(views_6=pl.when(pl.int_range(pl.len()) >= 10).then("views_6"))
+    result = popnet.forecast(table, seen=6, until=48)
+    assert (result["uncounted"], result["too_new"], result["videos"]) == (10, 0, 10)

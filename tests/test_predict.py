@@ -1,8 +1,10 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -132,5 +134,25 @@ def test_a_mistake_exits_2_with_a_short_message(tmp_path, words):
 
 def test_the_table_is_never_overwritten_by_its_answers(headline_run, saved):
     table = saved(headlines(3))
-    with pytest.raises(PopnetError, match="the table itself"):
+    with pytest.raises(PopnetError, match="an input of this command"):
         headline_run.predict(table, out=table)
+
+
+def test_a_cut_metrics_file_is_named(headline_run, tmp_path, cli):
+    metrics = shutil.copytree(headline_run.path, tmp_path / "run") / "metrics.json"
+    metrics.write_bytes(metrics.read_bytes()[:100])
+    status, _, said = cli("evaluate", tmp_path / "run")
+    assert status == 2 and "metrics.json is cut off" in said
+
+
+def test_a_headline_in_another_encoding_is_refused(headline_run, cli):
+    status, _, said = cli("predict", headline_run.path, "--headline", os.fsdecode("café".encode("latin-1")))
+    assert status == 2 and "The headline is not UTF-8" in said
+
+
+def test_a_full_disk_is_named_and_keeps_the_earlier_answers(ngram_run, saved, tmp_path):
+    resource, out = pytest.importorskip("resource"), tmp_path / "answers.parquet"
+    ngram_run.predict(headline="a day", out=out)
+    before, limit = out.read_bytes(), partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000))
+    result = popnet_process("predict", ngram_run.path, saved(headlines(99)), "--out", out, preexec_fn=limit)
+    assert result.returncode == 2 and "disk is full" in result.stderr and out.read_bytes() == before

@@ -2,13 +2,19 @@
 
 import base64
 import io
+import shutil
+import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from making import headlines
 from PIL import Image
 from serving import served, upload
+
+import popnet
 
 VIDEO = {"headline": "A morning: the secret path", "channel": "Ridge"}
 
@@ -137,3 +143,29 @@ def test_overload_is_refused_at_once_and_a_stuck_decoder_fails_only_its_requests
         statuses = [each.result().status_code for each in sent]
     assert (refused, still_scores) == ([503, 503], 200)
     assert (statuses.count(422), statuses.count(200)) == (len(workers), 3 * len(workers))
+
+
+def test_a_stalled_request_does_not_hold_up_ctrl_c(ngram_run, tmp_path):
+    with (
+        served(ngram_run, tmp_path) as client,
+        socket.create_connection(("127.0.0.1", client.base_url.port)) as stalled,
+    ):
+        stalled.sendall(b"POST /api/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+        client.get("/health")
+        client.process.send_signal(signal.SIGINT)
+        assert client.process.wait(15) == 130
+    assert not client.folder.exists()
+
+
+def test_a_served_run_stays_one_run_when_its_folder_is_retrained(ngram_run, tmp_path):
+    run = popnet.load(shutil.copytree(ngram_run.path, tmp_path / "run"))
+
+    def answers(client):
+        return [client.get(path).content for path in ("/api/evaluate", "/report", "/")]
+
+    with served(run, tmp_path) as client:
+        before = answers(client)
+        retrained = popnet.train(headlines(300, seed=2), run.path, overrides=["experiment=ngrams"], overwrite=True)
+        assert answers(client) == before
+    assert run.metrics == ngram_run.metrics != retrained.metrics
+    assert run.predict(headline="secret") == ngram_run.predict(headline="secret")

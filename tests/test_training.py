@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -98,6 +99,17 @@ def test_training_resumes_after_being_killed(tmp_path, saved, paper):
     assert weights(runs[0].path) == weights(runs[1].path)
 
 
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_in_an_epoch_says_how_to_go_on(tmp_path, saved, paper, sent, status):
+    words = "train", saved(headlines(1500)), "--out", tmp_path, *paper, "trainer.max_epochs=999", "trainer.patience=999"
+    with subprocess.Popen(command(*words), stderr=subprocess.PIPE, encoding="utf-8") as process:
+        while not list(tmp_path.rglob("*.ckpt")) and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(sent)
+        said = process.communicate(timeout=60)[1]
+    assert process.returncode == status and said.endswith("Repeat the command to go on.\n")
+
+
 def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, paper, capsys):
     popnet.train(headlines(300, effect=0, channels=1), tmp_path, overrides=[*paper, "trainer.max_epochs=60"])
     curve = losses(tmp_path)["headline/val_loss"]
@@ -116,11 +128,11 @@ def test_a_finished_run_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_
         popnet.train(table, tmp_path, overrides=[*paper, "seed=5"], overwrite=True)
     assert weights(popnet.load(tmp_path).path) == first
     assert weights(popnet.train(table, tmp_path, overrides=[*paper, "seed=5"], overwrite=True).path) != first
-    assert losses(tmp_path) and not (tmp_path / "unfinished").exists()
+    assert losses(tmp_path) and not (tmp_path / ".popnet-training").exists()
 
 
 def test_a_folder_in_use_or_with_other_peoples_files_is_refused(tmp_path, paper):
-    with FileLock(tmp_path / ".lock"), pytest.raises(PopnetError, match="Another process"):
+    with FileLock(tmp_path / ".popnet-training.lock"), pytest.raises(PopnetError, match="Another process"):
         popnet.train(headlines(100), tmp_path, overrides=paper)
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(PopnetError, match=r"report\.html would be replaced"):

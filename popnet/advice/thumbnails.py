@@ -19,6 +19,7 @@ from popnet.explain.explanation import Seen, look
 from popnet.explain.grids import Evidence, Maps, enlarge
 from popnet.explain.heatmaps import grad_cam
 from popnet.features.sequences import Sequences
+from popnet.outputs import Outputs, input_files
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.overlay import Pixels, overlay, shrink
@@ -146,7 +147,7 @@ def _sources(given: str | Path | Sequence[str | Path]) -> tuple[list[Path], bool
 def choose_thumbnails(
     predictor: Predictor,
     source: str | Path | Sequence[str | Path],
-    folder: Path,
+    out: str | Path,
     top: int | None,
     window: tuple[float, float] | None,
     aspect: str | None,
@@ -159,26 +160,25 @@ def choose_thumbnails(
     if window is not None and not 0 <= window[0] < window[1]:
         raise PopnetError("--window must run forwards, in seconds, as in --window 10-40.")
     picker, (files, are_pictures) = Picker(predictor), _sources(source)
-    if any(file.parent.resolve() == folder.resolve() and file.name.startswith("pick_") for file in files):
-        raise PopnetError(f"--out {folder} holds the pictures to rank, which would be replaced. Name another folder.")
+    outputs = Outputs(out, "thumbnails", input_files(files))
+    folder = outputs.folder
     picks = picker.from_pictures(files, top) if are_pictures else picker.from_video(files[0], top or _PICKS, window)
-    folder.mkdir(parents=True, exist_ok=True)
-    if (folder / "thumbnails.json").exists():  # an earlier search's picks would pass for this one's
-        for stale in folder.glob("pick_[0-9]*.jpg"):
-            stale.unlink()
-
     shared = {
         "branch": picker.branch,
         "shown_to_help": picker.helps,
         "warnings": picker.notes,
         "sheet": str(folder / "contact_sheet.png"),
     }
-    written = [_write_pick(pick, folder / f"pick_{rank}.jpg", aspect) for rank, pick in enumerate(picks, 1)]
-    _contact_sheet(picks, [small for _, small in written], picker, predictor.model.target.measure).save(
-        folder / "contact_sheet.png"
-    )
-    result = [described | shared for described, _ in written]
-    (folder / "thumbnails.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
+    with outputs.drafting() as drafts:
+        written = [_write_pick(pick, drafts / f"pick_{rank}.jpg", aspect) for rank, pick in enumerate(picks, 1)]
+        _contact_sheet(picks, [small for _, small in written], picker, predictor.model.target.measure).save(
+            drafts / "contact_sheet.png"
+        )
+        result = [
+            described | shared | {key: str(folder / Path(described[key]).name) for key in ("file", "heatmap")}
+            for described, _ in written
+        ]
+        (drafts / "thumbnails.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
     return result
 
 

@@ -14,7 +14,7 @@ from popnet.api.evaluating import tested_rows
 from popnet.api.run import Run, load
 from popnet.api.tables import read_for
 from popnet.api.training import extract_usable
-from popnet.catalog import TableSource
+from popnet.catalog import TableSource, each_table
 from popnet.catalog.audit import skip_summary
 from popnet.catalog.catalogue import Catalogue, build_catalogue
 from popnet.catalog.table import Table
@@ -25,6 +25,7 @@ from popnet.console import note
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import sample_measures, summarise
 from popnet.features.extraction import MEDIA_COLUMNS, Extractor
+from popnet.outputs import Outputs, input_files
 from popnet.reports.leaderboard import leaderboard_page
 from popnet.reports.tables import write_table
 from popnet.settings import compose_settings
@@ -39,11 +40,10 @@ def compare(
     **options: Any,
 ) -> dict[str, Any]:
     """With `run`, the models learn from that run's train and val rows, and meet it on its test rows and target."""
-    settings, folder = compose_settings(overrides), Path(out).expanduser()
+    settings, outputs = compose_settings(overrides), Outputs(out, "compare", input_files(each_table(table)))
+    outputs.require_free(f"leaderboard.{suffix}" for suffix in ("csv", "json", "html"))
     classic = settings.classic or compose_settings(["classic=ngrams"]).classic
     assert classic is not None
-    if folder.is_file():
-        raise PopnetError(f"--out {folder} is a file. Name a folder.")
     rival = run if isinstance(run, Run) or run is None else load(run)
     if rival:
         theirs = rival.predictor.settings
@@ -68,13 +68,12 @@ def compare(
     board = sorted(_entries(judged, rows, catalogue), key=lambda entry: -(entry["auc"] or 0))
     result = {"leaderboard": board, "videos": rows.height, "folds": len(folds), "target": catalogue.target.describe()}
 
-    write_table(pl.DataFrame(board).drop("intervals", "importance"), folder / "leaderboard.csv")
-    (folder / "leaderboard.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
-    scores = {key: each.scores for key, each in judged.items()}
-    (folder / "leaderboard.html").write_text(
-        leaderboard_page(result, rows["label"].to_numpy(), scores), encoding="utf-8"
-    )
-    return result | {"page": str(folder / "leaderboard.html")}
+    page = leaderboard_page(result, rows["label"].to_numpy(), {key: each.scores for key, each in judged.items()})
+    with outputs.drafting() as drafts:
+        write_table(pl.DataFrame(board).drop("intervals", "importance"), drafts / "leaderboard.csv")
+        (drafts / "leaderboard.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
+        (drafts / "leaderboard.html").write_text(page, encoding="utf-8")
+    return result | {"page": str(outputs.folder / "leaderboard.html")}
 
 
 def _split_as(run: Run | None, table: Table) -> Table:
@@ -89,7 +88,7 @@ def _split_as(run: Run | None, table: Table) -> Table:
 
 def _meet(run: Run, catalogue: Catalogue) -> tuple[list[Fold], dict[tuple[str, str], Judged]]:
     ours = catalogue.frame.select("id", expected="y").with_row_index("index")
-    theirs = tested_rows(run.predictor, run.path, None).join(ours, "id", maintain_order="left")
+    theirs = tested_rows(run.predictor, None).join(ours, "id", maintain_order="left")
     if theirs.height < 2 or not np.allclose(theirs["y"], theirs["expected"]):
         raise PopnetError(
             f"This is not the table that {run.path} was trained on. Give that table, with the same options."

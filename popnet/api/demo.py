@@ -8,6 +8,7 @@ from popnet.api.drawing import CAUSE, draw_catalogue, draw_clip
 from popnet.api.training import train_with
 from popnet.console import note
 from popnet.errors import PopnetError
+from popnet.outputs import Outputs
 from popnet.settings import compose_settings
 
 _CLIPS = 240
@@ -17,21 +18,21 @@ _MARKER = "SYNTHETIC.txt"
 
 def demo_catalogue(folder: str | Path, clips: int = _CLIPS) -> Path:
     """Draws a synthetic catalogue, and new.mp4, which is not in it. Returns the table."""
-    folder = Path(folder).expanduser()
-    if not (folder / _MARKER).exists():
-        for name in ("videos", "videos.csv", "new.mp4", "run", "explanation"):
-            if (folder / name).exists():
-                raise PopnetError(f"The demo would replace {folder / name}. Name another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARKER).write_text(_ABOUT + "\n", encoding="utf-8")
+    outputs = Outputs(folder, "demo")
+    outputs.require_free([_MARKER, "videos.csv", "new.mp4"])
     note(_ABOUT)
-    draw_clip(folder / "new.mp4", balloon=True, seed=clips)
-    return draw_catalogue(folder, clips)
+    with outputs.drafting() as drafts:
+        (drafts / _MARKER).write_text(_ABOUT + "\n", encoding="utf-8")
+        draw_clip(drafts / "new.mp4", balloon=True, seed=clips)
+        table = draw_catalogue(drafts, clips)
+    return outputs.folder / table.name
 
 
 def demo(folder: str | Path = "popnet-demo", *, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Everything goes into `folder`, replacing an earlier demo there."""
     folder, settings = Path(folder).expanduser(), compose_settings(overrides)
+    if (folder / "run").exists() and not Outputs(folder, "demo").has_record:
+        raise PopnetError(f"The demo would replace {folder / 'run'}. Name another folder.")
     run = train_with(demo_catalogue(folder), folder / "run", settings, overwrite=True)
     headline = "A morning above the valley: the secret path"
     explanation = run.explain(out=folder / "explanation", video=folder / "new.mp4", headline=headline, channel="Meadow")

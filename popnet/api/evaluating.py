@@ -1,7 +1,6 @@
 """A run's figures on videos that it did not learn from."""
 
 import json
-import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +17,15 @@ from popnet.evaluation.pairs import Floats
 from popnet.evaluation.verdict import judge
 from popnet.explain.faithfulness import faithfulness
 from popnet.features.videos import Videos
+from popnet.outputs import Outputs
+from popnet.predictor.files import EVALUATION_FILES
 from popnet.predictor.model import Past
 from popnet.predictor.predictor import Predictor
 from popnet.reports.tables import guard_formulas, write_table
+
+_PREDICTIONS = pl.Schema(
+    {"id": pl.String, **dict.fromkeys(("probability", "score", "lift", "outcome"), pl.Float64), "popular": pl.Boolean}
+)
 
 
 def write_metrics(metrics: dict[str, Any], folder: Path) -> None:
@@ -36,7 +41,6 @@ class Evaluation:
     def write(self, folder: Path, predictor: Predictor) -> None:
         from popnet.reports.evaluation import evaluation_page
 
-        folder.mkdir(parents=True, exist_ok=True)
         write_metrics(self.metrics, folder)
         page = evaluation_page(self.metrics, self.rows, self.probabilities, predictor)
         (folder / "report.html").write_text(page, encoding="utf-8")
@@ -119,33 +123,37 @@ def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
 
 
 def evaluate_run(
-    predictor: Predictor, run: Path, table: Table | None, out: Path | None, explanations: bool
+    predictor: Predictor, table: Table | None, outputs: Outputs | None, explanations: bool
 ) -> dict[str, Any]:
     """Without a table, the figures are those that the run recorded."""
     if table is None:
-        metrics = json.loads((run / "metrics.json").read_text(encoding="utf-8"))
+        metrics = predictor.files.json("metrics.json")
         metrics |= {"explanations": faithfulness(predictor, _own_test_rows(predictor))} if explanations else {}
-        if out:
-            out.mkdir(parents=True, exist_ok=True)
-            for name in ("report.html", "test_predictions.csv"):
-                shutil.copyfile(run / name, out / name)
-            write_metrics(metrics, out)
+        if outputs:
+            with outputs.drafting() as drafts:
+                for name in EVALUATION_FILES:
+                    (drafts / name).write_bytes(predictor.files[name])
+                write_metrics(metrics, drafts)
         return metrics
     videos, past, left_out = unseen_videos(predictor, table)
     evaluation = evaluate_videos(predictor, videos, past)
     evaluation.metrics["left_out"] = left_out
     if explanations:
         evaluation.metrics["explanations"] = faithfulness(predictor, videos.frame)
-    if out:
-        evaluation.write(out, predictor)
+    if outputs:
+        with outputs.drafting() as drafts:
+            evaluation.write(drafts, predictor)
     return evaluation.metrics
 
 
-def tested_rows(predictor: Predictor, run: Path, table: Table | None) -> pl.DataFrame:
+def tested_rows(predictor: Predictor, table: Table | None) -> pl.DataFrame:
     """With `score`, `probability`, `y` and `label`: the run's own test rows, or the table's unseen ones."""
     if table is not None:
         return evaluate_videos(predictor, *unseen_videos(predictor, table)[:2]).rows
-    recorded = pl.read_csv(run / "test_predictions.csv", glob=False, schema_overrides={"id": pl.String})
+    try:
+        recorded = pl.read_csv(predictor.files["test_predictions.csv"], schema=_PREDICTIONS)
+    except pl.exceptions.PolarsError as error:
+        raise predictor.files.damaged("test_predictions.csv cannot be read") from error
     rows = predictor.known.filter(split="test").with_columns(written=guard_formulas("id"))
     return rows.join(
         recorded.rename({"id": "written", "outcome": "y", "popular": "label"}), "written", maintain_order="left"

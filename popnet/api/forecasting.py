@@ -14,7 +14,8 @@ from popnet.errors import PopnetError
 from popnet.forecasts.contest import forecast_with, hold_contest
 from popnet.forecasts.models import Early
 from popnet.forecasts.series import Series, read_series
-from popnet.reports.tables import check_table_path, write_table
+from popnet.outputs import Outputs, input_files
+from popnet.reports.tables import write_table
 from popnet.settings import compose_settings
 
 _LEAST_TRAINING = 10
@@ -42,22 +43,24 @@ def forecast(
     columns: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Learns from the videos that have reached hour `until`, and forecasts the others. `out` is a folder."""
-    if out is not None:
-        check_table_path(Path(out) / "forecasts.csv", [table])
+    outputs = None if out is None else Outputs(out, "forecast", input_files([table]))
+    if outputs:
+        outputs.require_free(["forecasts.csv", "forecasts.png"])
     series = read_series(table, dict(columns or {}))
     if not 0 < seen < until or seen not in series.hours or until not in series.hours:
         raise PopnetError(
             f"--seen {seen} and --until {until} must be rising hours of the table, "
             f"which has {series.hours[0]} to {series.hours[-1]}."
         )
-    is_early = (series.hours <= seen) & (series.hours > 0)
+    hours, totals = series.hours[series.hours <= seen], series.known_by(series.hours[-1])
     early = Early(
-        series.hours[is_early],
-        series.totals[:, is_early],
+        hours[hours > 0],
+        series.known_by(seen)[:, hours > 0],
         _cues(series) if cues else np.zeros((series.frame.height, 0)),
     )
-    final = np.maximum(series.totals[:, series.hours == until][:, 0], 1)
-    is_ready, is_done = np.isfinite(early.totals).all(axis=1), np.isfinite(final)
+    final, has_passed = np.maximum(totals[:, series.hours == until][:, 0], 1), np.isfinite(totals[:, len(hours) - 1])
+    is_ready = np.isfinite(early.totals).all(axis=1)
+    is_done, uncounted = is_ready & np.isfinite(final), int((has_passed & ~is_ready).sum())
 
     done = series.frame.with_row_index("row").filter(is_done).with_columns(group="id")
     done = assign_splits(done, "given" if has(done, "split") else "random", compose_settings().split, 0)
@@ -66,10 +69,11 @@ def forecast(
         raise PopnetError(
             f"{done.height} videos have reached hour {until}, of which {len(train)} train and {len(test)} test. "
             f"At least {_LEAST_TRAINING} and 1 are needed."
+            + (f" {uncounted:,} others have no count at hour {seen}; choose another --seen." if uncounted else "")
         )
     contest, running = hold_contest(early, final, train, val, test, until), np.flatnonzero(is_ready & ~is_done)
 
-    so_far = np.nanmax(series.totals[running], axis=1, initial=0)  # a video may be past hour `seen`
+    so_far = np.nanmax(totals[running], axis=1, initial=0)  # a video may be past hour `seen`
     guess = (
         forecast_with(contest.learner, early, final, np.flatnonzero(is_done), running) if len(running) else np.zeros(0)
     )
@@ -83,12 +87,14 @@ def forecast(
         "seen": seen,
         "until": until,
         "videos": len(test),
-        "too_new": int((~is_ready).sum()),
+        "too_new": int((~has_passed).sum()),
+        "uncounted": uncounted,
         "forecasts": forecasts.to_dicts(),
     }
-    if out is not None:
+    if outputs:
         from popnet.reports.forecasts import plot_forecasts
 
-        write_table(forecasts, Path(out) / "forecasts.csv")
-        plot_forecasts(result, forecasts, series.hours, series.totals[running], Path(out) / "forecasts.png")
+        with outputs.drafting() as drafts:
+            write_table(forecasts, drafts / "forecasts.csv")
+            plot_forecasts(result, forecasts, series.hours, totals[running], drafts / "forecasts.png")
     return result

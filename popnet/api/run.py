@@ -1,6 +1,5 @@
 """The verbs of a trained run."""
 
-import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from popnet.catalog import TableSource
+from popnet.catalog import TableSource, each_table
 from popnet.catalog.table import TableOptions
 from popnet.console import note
 from popnet.errors import PopnetError
-from popnet.predictor import MODEL_FOLDER
+from popnet.outputs import Outputs, input_files, short_name
+from popnet.predictor.files import EVALUATION_FILES, RunFiles
 from popnet.reports import notebook
-from popnet.reports.tables import check_table_path, write_table
+from popnet.reports.tables import TableFile
 
 if TYPE_CHECKING:
     from popnet.predictor.predictor import Predictor
@@ -42,6 +42,7 @@ def load(run: str | Path, history: TableSource | None = None, *, trust: bool = F
     opened = Run(Path(run).expanduser(), trust=trust)
     if history is not None:
         opened.predictor = opened.predictor.with_history(opened.predictor.read(history, TableOptions(**options)))
+        opened._history = each_table(history)
     return opened
 
 
@@ -49,16 +50,15 @@ def evaluate(
     runs: "Run | str | Path | Sequence[Run | str | Path]", table: TableSource | None = None, **options: Any
 ) -> dict[str, Any]:
     """One run's figures; or several runs side by side, on the videos that all of them were tested on."""
-    opened = [run if isinstance(run, Run) else load(run) for run in _each(runs)]
+    several = [runs] if isinstance(runs, Run | str | Path) else runs
+    opened = [run if isinstance(run, Run) else load(run) for run in several]
     if len(opened) == 1:
         return opened[0].evaluate(table, **options)
     from popnet.api.evaluating import tested_rows
     from popnet.api.side_by_side import side_by_side
 
     def rows(run: Run) -> pl.DataFrame:
-        return tested_rows(
-            run.predictor, run.path, None if table is None else run.predictor.read(table, TableOptions(**options))
-        )
+        return tested_rows(run.predictor, None if table is None else run.predictor.read(table, TableOptions(**options)))
 
     if len({run.path for run in opened}) < len(opened):
         raise PopnetError("A run is named twice. Give different runs to set side by side.")
@@ -72,11 +72,9 @@ class Run:
     """One video is described by keywords: see VIDEO_FIELDS. A table's keywords are those of `TableOptions`."""
 
     def __init__(self, path: Path, *, trust: bool = False) -> None:
-        if not (path / MODEL_FOLDER / "model.json").is_file():
-            if (path / "unfinished").is_dir():
-                raise PopnetError(f"{path} holds an unfinished run. Repeat its train command to resume it.")
-            raise PopnetError(f"{path} is not a run folder. Give the --out of popnet train.")
-        self.path, self._trust = path.absolute(), trust
+        self.files = RunFiles(path.absolute())
+        self.path, self._trust = self.files.folder, trust
+        self._history: list[TableSource] = []
 
     def __repr__(self) -> str:
         return f"popnet.load({str(self.path)!r})"
@@ -85,12 +83,12 @@ class Run:
     def predictor(self) -> "Predictor":
         from popnet.predictor.predictor import Predictor
 
-        return Predictor(self.path / MODEL_FOLDER, trust=self._trust)
+        return Predictor(self.files, trust=self._trust)
 
     @property
     def metrics(self) -> dict[str, Any]:
         """The figures on the run's own test rows."""
-        return notebook.Metrics(json.loads((self.path / "metrics.json").read_text(encoding="utf-8")))
+        return notebook.Metrics(self.files.json("metrics.json"))
 
     def _rows(self, table: TableSource | None, keywords: dict[str, Any]) -> pl.DataFrame:
         if table is None:
@@ -117,10 +115,9 @@ class Run:
         """One answer for each row of the table, or for the one video. `out` also writes them to a file."""
         from popnet.predictor.answers import answers
 
-        if out is not None:
-            check_table_path(Path(out), _each(table))
+        file = None if out is None else TableFile(out, "predict", [*each_table(table), *self._history])
         answered = answers(self.predictor, self.predictor.prepare(self._rows(table, keywords), age_days))
-        if out is not None and (guarded := write_table(answered, Path(out))):
+        if file and (guarded := file.write(answered)):
             note(
                 f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; "
                 ".parquet and .jsonl need none."
@@ -139,8 +136,9 @@ class Run:
         """Writes a page, heatmaps and more into `out`. A table gives a list, and a folder for each row."""
         from popnet.api.explaining import explain_row, explain_rows
 
-        explain = explain_row if table is None else explain_rows
-        return explain(self.predictor, self._rows(table, keywords), Path(out).expanduser().absolute(), age_days, words)
+        explain, rows = explain_row if table is None else explain_rows, self._rows(table, keywords)
+        outputs = Outputs(out, "explain", input_files([*rows["video"], *rows["thumbnail"]]))
+        return explain(self.predictor, rows, outputs, age_days, words)
 
     def thumbnails(
         self,
@@ -154,9 +152,7 @@ class Run:
         """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
         from popnet.advice.thumbnails import choose_thumbnails
 
-        return notebook.Picks(
-            choose_thumbnails(self.predictor, source, Path(out).expanduser().absolute(), top, window, aspect)
-        )
+        return notebook.Picks(choose_thumbnails(self.predictor, source, out, top, window, aspect))
 
     def headlines(
         self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any
@@ -182,22 +178,19 @@ class Run:
 
         `explanations` also tests whether heatmaps and word effects are true of the model.
         """
-        if out is not None and Path(out).resolve() == self.path.resolve():
-            raise PopnetError(f"--out {out} would replace the run's own report. Name another folder.")
         if table is None and out is None and not explanations:
             return self.metrics
         from popnet.api.evaluating import evaluate_run
 
+        outputs = None
+        if out is not None:  # each run has an evaluation of its own
+            owner = f"evaluate-{short_name(str(self.path.resolve()))}"
+            outputs = Outputs(out, owner, input_files([*each_table(table), *self._history]))
+            outputs.require_free(EVALUATION_FILES)
         read = None if table is None else self.predictor.read(table, TableOptions(**options))
-        return notebook.Metrics(
-            evaluate_run(self.predictor, self.path, read, None if out is None else Path(out), explanations)
-        )
+        return notebook.Metrics(evaluate_run(self.predictor, read, outputs, explanations))
 
 
 def _check_video_fields(keywords: dict[str, Any]) -> None:
     if unknown := keywords.keys() - set(VIDEO_FIELDS):
         raise PopnetError(f"A video has no {min(unknown)}; it takes {', '.join(VIDEO_FIELDS)}.")
-
-
-def _each(table: TableSource) -> list[TableSource]:
-    return list(table) if isinstance(table, list | tuple) else [table]

@@ -24,7 +24,7 @@ from popnet.features.extraction import MEDIA_COLUMNS, Extractor
 from popnet.features.videos import INPUT_COLUMNS, Videos, attach_inputs
 from popnet.features.word_files import prepared_words
 from popnet.features.words import Words
-from popnet.predictor import MODEL_FOLDER
+from popnet.predictor.files import RunFiles
 from popnet.reports.tables import write_table
 from popnet.settings import Settings, compose_settings
 from popnet.training.run_folder import RunFolder, fingerprint
@@ -45,7 +45,7 @@ def train(
 def train_with(
     table: TableSource, out: str | Path, settings: Settings, *, overwrite: bool = False, **options: Any
 ) -> Run:
-    started, folder = time.monotonic(), RunFolder(Path(out).expanduser(), overwrite)
+    started, folder = time.monotonic(), RunFolder(out, overwrite)
     folder.refuse_to_clobber()
     read = read_for(table, settings, options)
     catalogue = _trainable(read, build_catalogue(read, settings))  # mistakes show before any slow step
@@ -89,7 +89,7 @@ def _fit(catalogue: Catalogue, known: Videos, settings: Settings, folder: RunFol
     videos = Videos(catalogue.frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
     fitted, history = videos.split("train", "val"), known.split("train", "val")
     checkpoints = folder.unfinished / "checkpoints"
-    with SummaryWriter(str(folder.board)) if launch.rank() == 0 else nullcontext() as board:
+    with SummaryWriter(str(folder.results / "tensorboard")) if launch.rank() == 0 else nullcontext() as board:
         model = fit_model(fitted, history, catalogue.target, catalogue.split_kind, settings, checkpoints, board)
         if model and board:
             categories = catalogue.frame["category"].drop_nulls().unique().sort().to_list()
@@ -149,9 +149,9 @@ def _report(stored: "Stored", videos: Videos, folder: Path, board: "SummaryWrite
     from popnet.predictor.storage import save_model
     from popnet.training.board import log_results
 
-    save_model(folder / MODEL_FOLDER, stored)
+    save_model(folder, stored)
     # The figures come from the saved files, by the path that every later score takes.
-    predictor = Predictor(folder / MODEL_FOLDER, trust=True)
+    predictor = Predictor(RunFiles(folder), trust=True)
     evaluation = evaluate_videos(predictor, videos.split("test"), past_for_testing(predictor, predictor.known))
     evaluation.write(folder, predictor)
     log_results(board, predictor, evaluation.metrics, videos.split("val"))

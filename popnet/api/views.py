@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from popnet.catalog.logs import DEFAULT_PATTERN, count_views, popularity_bands
-from popnet.reports.tables import check_table_path, write_table
+from popnet.reports.tables import TableFile
 
 
 def views(logs: str | Path | Sequence[str | Path], out: str | Path, *, pattern: str | None = None) -> dict[str, Any]:
     """`pattern` is a regular expression over a request's path, whose first group is the video's id."""
     paths = [Path(log).expanduser() for log in ([logs] if isinstance(logs, str | Path) else logs)]
-    check_table_path(Path(out), paths)
+    file = TableFile(out, "views", paths)
     counted = count_views(paths, pattern or DEFAULT_PATTERN)
-    write_table(counted.videos, Path(out))
+    file.write(counted.videos)
     totals = {"videos": counted.videos.height, **counted.videos.select("views", "bytes").sum().row(0, named=True)}
     tallies = {"lines": counted.lines, "unreadable_lines": counted.unreadable, "failed_requests": counted.failed}
     return totals | tallies | {"bands": popularity_bands(counted.videos)}

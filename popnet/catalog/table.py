@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from popnet.catalog import TableSource, exports
+from popnet.catalog import TableSource, each_table, exports
 from popnet.catalog.columns import find_column, list_columns, map_columns
 from popnet.catalog.dates import AmbiguousDates, parse_dates
 from popnet.catalog.downloads import match_media
@@ -70,7 +70,7 @@ def read_table(
     sources: TableSource | Sequence[TableSource], options: TableOptions, hints: Mapping[str, str] | None = None
 ) -> Table:
     """`hints` are like `options.columns`, but hold only where the table has such a column."""
-    several = sources if isinstance(sources, list | tuple) else [sources]
+    several = each_table(sources)
     if not several:
         raise PopnetError("No table was given.")
     names = [*options.columns.values(), *(hints or {}).values()]

@@ -61,6 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             _print(error.outcome, args.json)
         print(f"popnet: {harmless(_describe(error) if isinstance(error, OSError) else str(error))}", file=sys.stderr)
         return 2
+    except UnicodeEncodeError as error:
+        print(f"popnet: {harmless(repr(error.object[:80]))} is not UTF-8 text. Rename or retype it.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("popnet: interrupted. Repeat the command to go on.", file=sys.stderr)
         return 130

@@ -226,6 +226,8 @@ def forecast(result: Result) -> Iterator[str]:
     yield from _some("still running", running)
     if result["too_new"]:
         yield f"{result['too_new']:,} videos have not reached hour {result['seen']}; a lower --seen forecasts them."
+    if result["uncounted"]:
+        yield f"{result['uncounted']:,} videos are left out, since they have no count at hour {result['seen']}."
 
 
 def views(result: Result) -> Iterator[str]:

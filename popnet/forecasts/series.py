@@ -25,7 +25,16 @@ class Series:
 
     frame: pl.DataFrame  # id, split, video, thumbnail
     hours: NDArray[np.int64]  # those that the table has, rising
-    totals: NDArray[np.float64]  # [videos, hours]; NaN where not yet known
+    totals: NDArray[np.float64]  # [videos, hours]; NaN where the table has no count
+
+    def known_by(self, hour: int) -> NDArray[np.float64]:
+        """[videos, hours up to that one], with gaps between counts filled. No later count has a say."""
+        hours, filled = self.hours[self.hours <= hour], self.totals[:, self.hours <= hour]
+        for totals in filled:
+            known = np.isfinite(totals)
+            if known.any() and not known.all():
+                totals[:] = np.interp(hours, [0, *hours[known]], [0, *totals[known]], right=np.nan)
+        return filled
 
 
 def _numbers(sheet: Sheet, column: str) -> pl.Series:
@@ -80,14 +89,10 @@ def read_series(source: TableSource, columns: dict[str, str]) -> Series:
 
 
 def _checked(series: Series, name: str) -> Series:
-    """Fills gaps between known hours. Platforms take a few views back now and then, but totals do not keep falling."""
+    """Platforms take a few views back now and then, but totals do not keep falling."""
     steps = np.diff(series.totals, axis=1)
     if (steps < 0).sum() > 0.2 * np.isfinite(steps).sum():
         raise PopnetError(
             f"The views in {name} often fall from one hour to the next. Give running totals, not views per hour."
         )
-    for totals in series.totals:
-        known = np.isfinite(totals)
-        if known.any() and not known.all():
-            totals[:] = np.interp(series.hours, [0, *series.hours[known]], [0, *totals[known]], right=np.nan)
     return series

@@ -1,11 +1,12 @@
 """A trained run, ready to score new videos."""
 
 import copy
+import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -21,6 +22,7 @@ from popnet.features.extraction import MEDIA_COLUMNS, Extractor
 from popnet.features.videos import Videos, attach_inputs
 from popnet.features.words import Words
 from popnet.predictor.channels import Channels
+from popnet.predictor.files import RunFiles
 from popnet.predictor.model import Past
 from popnet.predictor.storage import history_columns, load_model, words_folder
 
@@ -29,12 +31,11 @@ if TYPE_CHECKING:
 
 
 class Predictor:
-    def __init__(self, folder: Path, *, trust: bool = False) -> None:
-        """`folder` holds the model's files."""
-        stored = load_model(folder, trust)
+    def __init__(self, files: RunFiles, *, trust: bool = False) -> None:
+        stored = load_model(files, trust)
         self.settings, self.model, self.facts = stored.settings, stored.model, stored.facts
         self.extractor = Extractor(self.settings)
-        self._folder = folder
+        self.files = files
         self.dated = has(stored.known, "published")
         self.usual_age = stored.known.filter(split="train").select(pl.col("age").median()).item()
         self._adopt(stored.known)
@@ -53,7 +54,10 @@ class Predictor:
     def words(self) -> Words | None:
         if "headline" not in self.model.widths:
             return None
-        return Words(words_folder(self._folder, self.settings), self.settings.words.max_tokens)
+        words = Words(words_folder(self.files.folder, self.settings), self.settings.words.max_tokens)
+        if self.settings.words.path:
+            self.files.require_unchanged()
+        return words
 
     @cached_property
     def network(self) -> "Network":
@@ -82,6 +86,11 @@ class Predictor:
             for name, value in cells.items()
             if value is not None
         }
+        for name, value in given.items():
+            if re.search("[\ud800-\udfff]", "".join(value)):  # how Python holds an argument's undecodable bytes
+                raise PopnetError(f"The {name} is not UTF-8 text. Set the terminal, or save the script, as UTF-8.")
+        for name in given.keys() & MEDIA_COLUMNS.values():
+            given[name] = os.path.expanduser(str(given[name]))  # noqa: PTH111 (Path would make "" the folder)
         if not any(str(value).strip() for value in given.values()):
             raise PopnetError("There is nothing to score. Give a table, or --video, --thumbnail or --headline.")
         table = read_table(pl.DataFrame(given), TableOptions(columns={name: name for name in given}))

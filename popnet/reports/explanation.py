@@ -14,6 +14,7 @@ from popnet.errors import MediaError
 from popnet.explain.explanation import Explanation
 from popnet.explain.grids import Maps
 from popnet.launch import own_cores
+from popnet.outputs import Outputs
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.covers import cover_of
@@ -22,6 +23,7 @@ from popnet.reports.overlay import Pixels, overlay, shrink
 from popnet.reports.pages import chance, render, rounded
 
 PAGE_SIDE = 720
+_FILES = {"page": "explanation.html", "sheet": "contact_sheet.png", "video": "heatmap.mp4", "maps": "maps.npz"}
 _HEATMAP_NAMES = {"frames": "frame_{:02}.png", "thumbnail": "thumbnail_heatmap.png"}
 
 
@@ -94,58 +96,49 @@ def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Ima
 
 def _save_heatmap(frame: Pixels, heat: Maps, path: Path) -> str:
     save_png(overlay(frame, heat), path)
-    return str(path)
+    return path.name
 
 
-def _write_film(explanation: Explanation, predictor: Predictor, path: Path) -> dict[str, Path]:
+def _write_film(explanation: Explanation, predictor: Predictor, path: Path) -> None:
     source, seconds = explanation.video.frame["video"][0], predictor.settings.features.seconds
     times, heat = explanation.seen["frames"].times, explanation.evidence["frames"].heat()
     try:
         predictor.extractor.workers.call(partial(write_overlaid, source, path, times, heat, seconds))
     except MediaError as error:
         path.unlink(missing_ok=True)
-        note(f"{path} could not be made: {error}.")
-        return {}
-    return {"video": path}
+        note(f"{path.name} could not be made: {error}.")
 
 
-def _write_maps(explanation: Explanation, path: Path) -> dict[str, Path]:
+def _write_maps(explanation: Explanation, path: Path) -> None:
     arrays = {
         f"{name}_{kind}": array
         for name, evidence in explanation.evidence.items()
         for kind, array in (vars(evidence) | {"times": explanation.seen[name].times}).items()
     }
     np.savez(path, allow_pickle=False, **arrays)
-    return {"maps": path}
 
 
-def write_explanation(explanation: Explanation, predictor: Predictor, folder: Path) -> dict[str, Any]:
+def write_explanation(explanation: Explanation, predictor: Predictor, outputs: Outputs) -> dict[str, Any]:
     """Returns the explanation's JSON, which names the files."""
-    folder.mkdir(parents=True, exist_ok=True)
-    _clear_earlier(folder)
-    files, heatmaps = {"page": folder / "explanation.html", "sheet": folder / "contact_sheet.png"}, {}
-    with ThreadPoolExecutor(own_cores()) as threads:
-        film = (
-            threads.submit(_write_film, explanation, predictor, folder / "heatmap.mp4")
-            if "frames" in explanation.seen
-            else None
-        )
+    with outputs.drafting() as drafts, ThreadPoolExecutor(own_cores()) as threads:
+        film, heatmaps = None, {}
+        if "frames" in explanation.seen:
+            film = threads.submit(_write_film, explanation, predictor, drafts / _FILES["video"])
         for name, seen in explanation.seen.items():
-            paths = [folder / _HEATMAP_NAMES[name].format(index) for index in range(len(seen.frames))]
+            paths = [drafts / _HEATMAP_NAMES[name].format(index) for index in range(len(seen.frames))]
             heatmaps[name] = threads.map(_save_heatmap, seen.frames, explanation.evidence[name].heat(), paths)
         values = page_values(explanation, predictor)
-        files["page"].write_text(render("explanation.html", **values), encoding="utf-8")
-        save_png(np.asarray(contact_sheet(explanation, values)), files["sheet"])
-        files |= (film.result() if film else {}) | (_write_maps(explanation, folder / "maps.npz") if heatmaps else {})
-    result = explanation.summary({name: list(paths) for name, paths in heatmaps.items()})
-    result["files"] = {name: str(path) for name, path in files.items()}
-    (folder / "explanation.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
+        (drafts / _FILES["page"]).write_text(render("explanation.html", **values), encoding="utf-8")
+        save_png(np.asarray(contact_sheet(explanation, values)), drafts / _FILES["sheet"])
+        if heatmaps:
+            _write_maps(explanation, drafts / _FILES["maps"])
+        if film:
+            film.result()
+        result = explanation.summary(
+            {name: [str(outputs.folder / file) for file in files] for name, files in heatmaps.items()}
+        )
+        result["files"] = {
+            kind: str(outputs.folder / file) for kind, file in _FILES.items() if (drafts / file).exists()
+        }
+        (drafts / "explanation.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
     return result
-
-
-def _clear_earlier(folder: Path) -> None:
-    """Files of an earlier explanation would pass for this one's."""
-    if (folder / "explanation.json").exists():
-        for pattern in ("frame_[0-9][0-9]*.png", "thumbnail_heatmap.png", "heatmap.mp4", "maps.npz"):
-            for path in folder.glob(pattern):
-                path.unlink()

@@ -13,23 +13,15 @@ from filelock import FileLock, Timeout
 
 from popnet.errors import PopnetError
 from popnet.features.folders import require_space
-from popnet.predictor import MODEL_FOLDER
+from popnet.outputs import Outputs
+from popnet.predictor.files import RECORD, RUN_FILES, UNFINISHED, WORDS, RunFiles
 from popnet.settings import Settings
 
-_UNFINISHED = "unfinished"
-_WRITTEN = (
-    MODEL_FOLDER,
-    "tensorboard",
-    "config.yaml",
-    "metrics.json",
-    "report.html",
-    "splits.csv",
-    "test_predictions.csv",
-)
 _LEARNED_FROM = (
     "id", "split", "value", "headline", "video_key", "thumbnail_key", "channel", "format", "followers", "published",
     "age", "description", "category", "test",
 )  # fmt: skip
+_FORMAT_1_WORDS = ("words.json", "vectors.npy", "tokenizer.json", "config.json", "model.safetensors")
 _SPACE_NEEDED = 50_000_000
 
 
@@ -43,28 +35,36 @@ def fingerprint(rows: pl.DataFrame, settings: Settings, words: str | None) -> st
 
 
 class RunFolder:
-    def __init__(self, path: Path, overwrite: bool) -> None:
-        self.path, self._overwrite = path, overwrite
-        self.unfinished = path / _UNFINISHED
+    """Checkpoints, logs and results stay in a hidden folder until the run is whole."""
+
+    def __init__(self, path: str | Path, overwrite: bool) -> None:
+        self._outputs, self._overwrite = Outputs(path, "train"), overwrite
+        self.path = self._outputs.folder
+        self.unfinished = self.path / UNFINISHED
         self.results = self.unfinished / "results"
 
+    def _format_version(self) -> int | None:
+        """Of the run that is here. None where there is none, or model.json is another program's."""
+        try:
+            record = RunFiles(self.path).json(RECORD)
+        except PopnetError:
+            return None
+        return record.get("format_version") if {"facts", "settings", "model"} <= record.keys() else None
+
     def refuse_to_clobber(self) -> None:
-        if self.path.exists() and not self.path.is_dir():
-            raise PopnetError(f"--out {self.path} is a file. Name a folder.")
-        if (self.path / MODEL_FOLDER / "model.json").exists():
-            if not self._overwrite:
-                raise PopnetError(f"{self.path} holds a finished run. Choose another --out, or add --overwrite.")
-        elif not (self.unfinished / "fingerprint").exists():
-            for name in _WRITTEN:
-                if (self.path / name).exists():
-                    raise PopnetError(
-                        f"{self.path} is not a run, and its {name} would be replaced. Choose another --out."
-                    )
+        version = self._format_version()
+        if version and not self._overwrite:
+            raise PopnetError(f"{self.path} holds a finished run. Choose another --out, or add --overwrite.")
+        if version == 1 and not self._outputs.has_record:  # that format kept no record, but its names are fixed
+            words = [f"{WORDS}/{name}" for name in _FORMAT_1_WORDS]
+            logs = [f"tensorboard/{path.name}" for path in self.path.glob("tensorboard/events.out.tfevents.*")]
+            self._outputs.adopt([*RUN_FILES, *words, *logs])
+        self._outputs.require_free(RUN_FILES)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock = FileLock(self.path / f"{UNFINISHED}.lock", timeout=0)
         try:
             lock.acquire()
         except Timeout as error:
@@ -81,38 +81,18 @@ class RunFolder:
     def begin(self, identity: str) -> bool:
         """Returns whether an interrupted run is being resumed."""
         marker = self.unfinished / "fingerprint"
-        resuming = marker.exists() and marker.read_text(encoding="utf-8") == identity
-        if not resuming:
-            if any(self.unfinished.glob("checkpoints/*/*")) and not self._overwrite:
-                raise PopnetError(
-                    f"{self.path} holds an interrupted run with other data or settings. "
-                    "Repeat its command to resume it, or add --overwrite to start again."
-                )
-            shutil.rmtree(self.unfinished, ignore_errors=True)
-            self.unfinished.mkdir()
-            marker.write_text(identity, encoding="utf-8")
-            if not (self.path / MODEL_FOLDER).exists():
-                shutil.rmtree(self.path / "tensorboard", ignore_errors=True)
-        shutil.rmtree(self.results, ignore_errors=True)
-        self.results.mkdir()
-        return resuming
-
-    @property
-    def board(self) -> Path:
-        """A run that is being overwritten keeps its logs, like all else, until the new one is whole."""
-        return (self.unfinished if (self.path / MODEL_FOLDER).exists() else self.path) / "tensorboard"
+        if marker.exists() and marker.read_text(encoding="utf-8") == identity:
+            return True
+        if any(self.unfinished.glob("checkpoints/*/*")) and not self._overwrite:
+            raise PopnetError(
+                f"{self.path} holds an interrupted run with other data or settings. "
+                "Repeat its command to resume it, or add --overwrite to start again."
+            )
+        shutil.rmtree(self.unfinished, ignore_errors=True)
+        self.results.mkdir(parents=True)
+        marker.write_text(identity, encoding="utf-8")
+        return False
 
     def publish(self) -> None:
-        """The model goes last, so a folder that has one is complete."""
-        retired = self.unfinished / "retired"
-        shutil.rmtree(retired, ignore_errors=True)
-        retired.mkdir()
-        if (self.unfinished / "tensorboard").exists():
-            (self.unfinished / "tensorboard").rename(self.results / "tensorboard")
-        for name in _WRITTEN:
-            if (self.path / name).exists() and (self.results / name).exists():
-                (self.path / name).rename(retired / name)
-        for name in reversed(_WRITTEN):
-            if (self.results / name).exists():
-                (self.results / name).rename(self.path / name)
+        self._outputs.publish(self.results, seal=RECORD)
         shutil.rmtree(self.unfinished)

@@ -1,9 +1,12 @@
 """Trains a network stage by stage. Every epoch leaves a checkpoint, and a finished stage is not trained again."""
 
 import logging
+import signal
+import sys
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,6 +16,7 @@ import pytorch_lightning as lightning
 import safetensors.torch
 import torch
 from lightning_fabric.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from scipy.optimize import minimize
 from torch import nn
 from torch.utils.tensorboard import SummaryWriter
@@ -51,6 +55,22 @@ def choose_device(settings: TrainerSettings) -> tuple[str, str]:
         return "cpu", settings.precision.replace("auto", "32-true")
     mixed = "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
     return "cuda", settings.precision.replace("auto", mixed)
+
+
+@contextmanager
+def _plain_interruptions() -> Iterator[None]:
+    """Lightning turns Ctrl-C into a silent exit, after which it is ignored, and SIGTERM into success."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SIGTERMException:
+        note("popnet: stopped. Repeat the command to go on.")
+        sys.exit(128 + signal.SIGTERM)
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, handler)
+        raise KeyboardInterrupt from None
 
 
 @dataclass(frozen=True)
@@ -187,7 +207,11 @@ class Stages:
         share = (launch.rank(), launch.ranks()) if self.distributed else (0, 1)
         resident = "cuda" if accelerator == "cuda" and fits_on_gpu(inputs, len(train) + len(val)) else None
         title = name if self.board else f"{self.folder.name}, {name}"
-        with warnings.catch_warnings(action="ignore"), progress(title, settings.max_epochs, "epoch") as bar:
+        with (
+            _plain_interruptions(),
+            warnings.catch_warnings(action="ignore"),
+            progress(title, settings.max_epochs, "epoch") as bar,
+        ):
             trainer = lightning.Trainer(
                 accelerator=accelerator,
                 **self._placement(accelerator),

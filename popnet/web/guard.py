@@ -64,7 +64,6 @@ class Guard:
 
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        admitted = (
-            self._app if scope["path"].startswith("/api/uploads/") else self._limited
-        )  # they have their own limit
+        # Uploads have their own limit.
+        admitted = self._app if scope["path"].startswith("/api/uploads/") else self._limited
         await (self._turn_away(Request(scope)) or admitted)(scope, receive, send_guarded)

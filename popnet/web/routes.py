@@ -102,7 +102,7 @@ def page_routes(desk: Desk, lanes: Lanes, most_bytes: int) -> APIRouter:
     )
     router.get("/")(lambda: page)
     router.get("/editor.js")(lambda: Response(script, media_type="text/javascript"))
-    router.get("/report")(lambda: (desk.run.path / "report.html").read_bytes())
+    router.get("/report")(lambda: desk.run.files["report.html"])
 
     @router.post("/page/headlines")
     async def ranking(candidates: shapes.Candidates) -> str:

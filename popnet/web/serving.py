@@ -31,6 +31,7 @@ from popnet.web.shapes import Video
 from popnet.web.shelf import Shelf
 
 _SHELF_UPLOADS = 10  # of the largest size, on disk at once
+_GRACE_SECONDS = 2  # for open requests after Ctrl-C; a stalled one would otherwise hold the server for ever
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
@@ -124,7 +125,11 @@ def serve(
         _warm_up(desk)
         # An access log would hold the token.
         config = uvicorn.Config(
-            Guard(_application(desk, most_bytes), token), log_level="warning", access_log=False, ws="none"
+            Guard(_application(desk, most_bytes), token),
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         note(f"Serving {opened.path} at {address}{'?token=TOKEN' if token else ''}")

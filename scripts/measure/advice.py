@@ -67,8 +67,7 @@ def explanations(data: Path, _: Path) -> None:
 
 def headlines(data: Path, _: Path) -> None:
     with trained(data, "upworthy") as run:
-        # Not `predict`: the saved run's history holds the other arms' outcomes.
-        arms = tested_rows(run.predictor, run.path, None)
+        arms = tested_rows(run.predictor, None)
         scores = arms["score"].to_numpy()
         margin = run.predictor.model.tie_margin
     pairs = arm_pairs(arms).filter("won")
