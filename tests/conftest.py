@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
-from making import BAD, FILLER, GOOD, headlines
+from making import BAD, FILLER, GOOD, headlines, with_thumbnails
 from serving import served
 
 import popnet
@@ -72,6 +72,17 @@ def clips(tmp_path_factory):
 def video_run(clips):
     """The default model and the default words, on six frames of each clip."""
     return popnet.train(clips, clips.parent / "run", overrides=["features.frames=6", "trainer.max_epochs=12"])
+
+
+@pytest.fixture(scope="session")
+def pictured(tmp_path_factory):
+    """Headlines with thumbnails."""
+    return with_thumbnails(headlines(360, channels=3, dated=True), tmp_path_factory.mktemp("thumbnails"))
+
+
+@pytest.fixture(scope="session")
+def thumbnail_run(pictured, quick, tmp_path_factory):
+    return popnet.train(pictured, tmp_path_factory.mktemp("pictured") / "run", overrides=quick)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Inputs that the tests make for themselves."""
 
 import csv
+import signal
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import polars as pl
+from PIL import Image
 
 GOOD, BAD = ["secret", "amazing"], ["minutes", "agenda"]
 FILLER = ["the", "a", "new", "our", "video", "about", "garden", "kitchen", "street", "week", "day", "story", "home"]
@@ -76,6 +78,22 @@ def headlines(count, *, channels=6, dated=False, effect=1.0, seed=0):
     return pl.DataFrame(rows)
 
 
+def picture(path, redness, seed):
+    """Blotches from blue (0) to red (1)."""
+    blotches = np.random.default_rng(seed).integers(0, 60, (9, 16, 3)) + np.array(
+        [190 * redness, 20, 190 * (1 - redness)]
+    )
+    Image.fromarray(blotches.astype(np.uint8)).resize((128, 72), Image.Resampling.BICUBIC).save(path)
+    return str(path)
+
+
+def with_thumbnails(table, folder):
+    """A red thumbnail has eight times the views of a blue one."""
+    redness = np.random.default_rng(2).random(table.height)
+    paths = [picture(folder / f"{seed}.png", each, seed) for seed, each in enumerate(redness)]
+    return table.with_columns(thumbnail=pl.Series(paths), views=(table["views"] * 8**redness).cast(pl.Int64))
+
+
 def write_rows(path, rows, **dialect):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, **dialect).writerows(rows)
@@ -88,6 +106,11 @@ def command(*words):
 
 def popnet_process(*words, **keywords):
     return subprocess.run(command(*words), capture_output=True, encoding="utf-8", timeout=300, **keywords)
+
+
+def hear_ctrl_c():
+    """For `preexec_fn`. Tests that run in the background would pass on their deafness."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def free_port():

@@ -8,7 +8,7 @@ import threading
 from contextlib import contextmanager
 
 import httpx2
-from making import command
+from making import command, hear_ctrl_c
 
 
 @contextmanager
@@ -18,6 +18,7 @@ def served(run, folder, *options):
         command("serve", run.path, "--port", 0, *options),
         stderr=subprocess.PIPE,
         encoding="utf-8",
+        preexec_fn=hear_ctrl_c if os.name == "posix" else None,
         env=os.environ | {"TMPDIR": str(folder)},
     )
     try:

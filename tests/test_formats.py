@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import polars as pl
 import pytest
 from making import headlines
 from PIL import Image
@@ -17,18 +18,35 @@ def test_the_current_format_has_a_stored_run():
     assert (RUNS / f"format-{FORMAT_VERSION}").is_dir()
 
 
-def test_a_default_run_of_format_1(tmp_path):
-    run = popnet.load(RUNS / "format-1" / "default")
+@pytest.fixture
+def red(tmp_path):
     Image.new("RGB", (32, 18), (200, 30, 30)).save(tmp_path / "red.png")
-    answer = run.explain(out=tmp_path / "why", thumbnail=tmp_path / "red.png", **VIDEO)
-    assert [answer[key] for key in ("score", "views_low", "views_high", "usual_views")] == pytest.approx(
-        [5.45198, 321_142, 2_379_061, 51_983], rel=1e-3
+    return tmp_path / "red.png"
+
+
+def test_a_default_run_of_format_1(tmp_path, red):
+    run = popnet.load(RUNS / "format-1" / "default")
+    answer = run.explain(out=tmp_path / "why", thumbnail=red, age_days=658, **VIDEO)
+    assert [answer[key] for key in ("score", "views_low", "views_high")] == pytest.approx(
+        [5.45198, 321_142, 2_379_061], rel=1e-3
     )
     assert answer["history_date"] == "2022-09-06" and len(answer["similar"]) == 5 and answer["thumbnail"]
+    assert answer["range_coverage"] == run.metrics["range_coverage"] > 0
     assert run.evaluate()["test"]["model"]["spearman"] == pytest.approx(0.86309, abs=1e-5)
     assert run.evaluate(headlines(100, channels=2, dated=True, seed=5))["content_adds"]
+    pictured = run.predictor.known.filter(~pl.col("key").str.starts_with("Channel"))
+    assert pictured.height and pictured["thumbnail_key"].equals(pictured["key"]) and not pictured["video_key"].count()
 
 
 def test_an_ngram_run_of_format_1():
     probabilities = popnet.load(RUNS / "format-1" / "ngrams").predict(**VIDEO)[0]["probabilities"]
     assert list(probabilities.values()) == pytest.approx([0.67939, 0.82773, 0.83044, 0.77462, 0.73120], abs=1e-4)
+
+
+def test_a_default_run_of_format_2(tmp_path, red):
+    run = popnet.load(RUNS / "format-2" / "default")
+    answer = run.explain(out=tmp_path / "why", thumbnail=red, **VIDEO)
+    keys = "score", "views_low", "views_high", "usual_views", "age_days", "range_coverage"
+    assert [answer[key] for key in keys] == pytest.approx([3.39746, 51_418, 605_618, 149_932, 165, 0.718], rel=1e-3)
+    assert answer["shares"]["thumbnail"] == 0 and len(answer["similar"]) == 5
+    assert run.evaluate()["test"]["model"]["spearman"] == pytest.approx(0.64130, abs=1e-5)

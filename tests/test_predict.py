@@ -43,11 +43,6 @@ def test_an_unknown_channel_is_flagged_and_falls_back_on_followers(headline_run)
     assert without["views"] is None and 0 < without["probability"] < 1
 
 
-def test_the_answer_names_its_age(headline_run):
-    assert headline_run.predict(headline="a day", age_days=30)[0]["age_days"] == 30
-    assert headline_run.predict(headline="a day")[0]["age_days"] == pytest.approx(650, abs=30)
-
-
 def test_any_headline_gets_a_score(video_run, balloon):
     texts = ["视频 🎬", "سر", "", "\u200b", "long " * 1000, "<script>"]
     rows = video_run.predict(pl.DataFrame({"headline": texts, "video": str(balloon)}))

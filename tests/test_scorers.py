@@ -15,6 +15,7 @@ from popnet.catalog.history import History
 from popnet.catalog.table import TableOptions, read_table
 from popnet.catalog.targets import Target
 from popnet.evaluation.metrics import interval, sample_measures
+from popnet.evaluation.units import with_units
 from popnet.evaluation.verdict import judge
 from popnet.features.landmarks import Landmarks
 from popnet.features.similar import Similar
@@ -43,19 +44,19 @@ def test_ridge_equals_a_mixed_model_solved_directly():
     )
 
 
-@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize(("dated", "arms"), [(True, 1), (False, 1), (False, 60)])
 @pytest.mark.parametrize("channels", [2, 25])
-def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, channels):
+def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, arms, channels):
     frame = build_catalogue(
         read_table(headlines(300, channels=channels, dated=dated), TableOptions()), compose_settings()
-    ).frame
+    ).frame.with_columns(test=(pl.int_range(pl.len()) // arms).cast(pl.String))
     views, history = Views.fit(Videos(frame, {}), ["ngrams"]), History(frame, 14)
     lifts = Similar(history, history.frame["y"].to_numpy(), views).lifts(
         frame, {"ngrams": views.matrix("ngrams", frame)}
     )["ngrams"]
     for index in range(0, frame.height, 13):
         row = frame.row(index, named=True)
-        past = frame.filter(pl.col("key") != row["key"], channel=row["channel"]).unique(
+        past = frame.filter(pl.col("key") != row["key"], pl.col("test") != row["test"], channel=row["channel"]).unique(
             "key", keep="first", maintain_order=True
         )
         past = past.filter(pl.col("published") + timedelta(days=14) <= row["published"]) if dated else past
@@ -66,6 +67,9 @@ def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, ch
 
 def measured(scores, outcomes, channels):
     rows = pl.DataFrame({"y": outcomes, "label": outcomes > 0, "channel": channels.astype(str)})
+    rows = with_units(
+        rows.with_columns(key=pl.int_range(pl.len()).cast(pl.String), test=None, published=None), rows["channel"]
+    )
     return sample_measures(rows, scores, {name: 1 / (1 + np.exp(-values)) for name, values in scores.items()}, VIEWS)
 
 
@@ -113,7 +117,9 @@ def test_the_verdict_says_when_followers_explain_the_label():
         followers + random.normal(0, 0.5, 300),
         np.arange(300),
     )
-    assert judge(samples, 300, has_history=True)["verdict"].startswith("Followers alone explain most of the label")
+    assert judge(samples, 300, 300, proven=[], has_history=True, has_baseline=True).sentence.startswith(
+        "Followers alone explain most of the label"
+    )
 
 
 def test_a_ridge_on_landmarks_is_kernel_ridge_regression():

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import torch
 from filelock import FileLock
-from making import command, headlines
+from making import command, headlines, hear_ctrl_c
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import popnet
@@ -102,7 +102,7 @@ def test_training_resumes_after_being_killed(tmp_path, saved, paper):
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_in_an_epoch_says_how_to_go_on(tmp_path, saved, paper, sent, status):
     words = "train", saved(headlines(1500)), "--out", tmp_path, *paper, "trainer.max_epochs=999", "trainer.patience=999"
-    with subprocess.Popen(command(*words), stderr=subprocess.PIPE, encoding="utf-8") as process:
+    with subprocess.Popen(command(*words), stderr=subprocess.PIPE, encoding="utf-8", preexec_fn=hear_ctrl_c) as process:
         while not list(tmp_path.rglob("*.ckpt")) and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(sent)

@@ -30,9 +30,9 @@ def rank_headlines(predictor: Predictor, candidates: Videos) -> list[dict[str, A
     lifts = scores - model.score(with_headlines(candidates, [None] * len(candidates), predictor.words), predictor.past)
     ranked = answered.with_columns(
         headline=candidates.frame["headline"],
-        lift=lifts.round(6),
+        lift=lifts.round(6) if model.weighs("headline") else 0.0,
         tied_with_best=scores.max() - scores <= (np.inf if margin is None else margin),
-        shown_to_help=model.evidence["headline"].helps,
+        shown_to_help=model.shown_to_help["headline"],
     ).select("headline", "score", "tied_with_best", pl.exclude("headline", "score", "tied_with_best", "id", "error"))
     effects = word_effects(predictor, candidates, predictor.past)
     rows = [

@@ -33,8 +33,9 @@ class Candidate:
 
 
 def best_and_different(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
+    """Where scores tie, as they all do if pictures have no weight, the sharper frame is first."""
     picks: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+    for candidate in sorted(candidates, key=lambda each: (-round(each.score, 5), -each.look.sharpness)):
         if len(picks) < count and all(candidate.look.differs_from(pick.look) for pick in picks):
             picks.append(candidate)
     return picks

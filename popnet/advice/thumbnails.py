@@ -1,121 +1,32 @@
-"""Picks thumbnails from a video, or ranks ready-made pictures."""
+"""thumbnails: the best frames of a video, or ready-made pictures in order, as files."""
 
 import json
-from collections import Counter
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 from PIL import Image
 
-from popnet.advice.search import Search, best_and_different
+from popnet.advice.picker import Pick, Picker, picture_input
 from popnet.catalog.downloads import PICTURE_SUFFIXES
 from popnet.errors import MediaError, PopnetError
 from popnet.explain.explanation import Seen, look
-from popnet.explain.grids import Evidence, Maps, enlarge
-from popnet.explain.heatmaps import grad_cam
-from popnet.features.sequences import Sequences
+from popnet.explain.grids import Maps, enlarge
+from popnet.features.videos import Videos
 from popnet.outputs import Outputs, input_files
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
+from popnet.reports.figures import as_change
 from popnet.reports.overlay import Pixels, overlay, shrink
-from popnet.reports.pages import as_change
 
 ASPECTS = {"16:9": 16 / 9, "9:16": 9 / 16, "1:1": 1.0}
 _PICKS = 3
-_ONE_PASS_SECONDS = 5  # between picks; decoding on is quicker than starting again from a key frame
-
-
-@dataclass(frozen=True)
-class Pick:
-    time: float | None
-    source: str
-    score: float
-    pixels: Pixels
-    evidence: Evidence
-
-    def place(self) -> str:
-        return Path(self.source).name[:22] if self.time is None else f"{int(self.time // 60)}:{self.time % 60:04.1f}"
-
-
-class Picker:
-    """Scores one picture at a time with one branch: the thumbnail's, or else the opening's."""
-
-    def __init__(self, predictor: Predictor) -> None:
-        branches = [name for name in ("thumbnail", "frames") if name in predictor.model.widths]
-        if not branches:
-            raise PopnetError(
-                "This run saw no pictures, so it cannot choose one. Train on a table with thumbnails or videos."
-            )
-        self._predictor = predictor
-        self.branch: str = branches[0]
-        self.helps = predictor.model.evidence[self.branch].helps
-        self.notes = ["This run saw no thumbnails, so its branch for openings did the scoring."] * (
-            self.branch == "frames"
-        )
-        self.notes += [f"The {self.branch} input was not shown to help in this run, so the order means little."] * (
-            not self.helps
-        )
-
-    def _inputs(self, features: NDArray[np.float16]) -> dict[str, Sequences]:
-        absent = {
-            name: [np.zeros((0, width), np.float16)] * len(features)
-            for name, width in self._predictor.model.widths.items()
-        }
-        return {name: Sequences.of(items) for name, items in (absent | {self.branch: list(features[:, None])}).items()}
-
-    def _score(self, features: NDArray[np.float16]) -> NDArray[np.float64]:
-        model = self._predictor.model
-        return model.unit * model.neural(self._inputs(features)).branches[self.branch]
-
-    def _pick(self, seen: Seen, frame: int, time: float | None, source: str) -> Pick:
-        features, maps = seen.features[[frame]], {self.branch: seen.maps[[frame]]}
-        evidence = grad_cam(self._predictor.network, self._inputs(features), maps, self.branch)
-        return Pick(time, source, float(self._score(features)[0]), seen.frames[frame], evidence[self.branch])
-
-    def from_pictures(self, paths: Sequence[Path], top: int | None) -> list[Pick]:
-        picks: list[Pick] = []
-        for path in paths:
-            try:
-                picks.append(self._pick(look(self._predictor, str(path), None), 0, None, str(path)))
-            except MediaError as error:
-                self.notes.append(f"Left out {error}")
-            picks = sorted(picks, key=lambda pick: -pick.score)[:top]
-        if not picks:
-            raise PopnetError(self.notes[-1].removeprefix("Left out "))
-        if top and len(picks) < top:
-            self.notes.append(f"There are {len(picks)} pictures, fewer than the {top} asked for.")
-        return picks
-
-    def from_video(self, path: Path, top: int, window: tuple[float, float] | None) -> list[Pick]:
-        try:
-            search = Search(str(path), self._predictor.extractor, self._score)
-            candidates = search.candidates(window, top)
-        except MediaError as error:
-            raise MediaError(f"{path}: {error}.") from error
-        usable = [candidate for candidate in candidates if not candidate.fault]
-        # Of poor frames, one that shows something is still better than a black one.
-        visible = [candidate for candidate in candidates if candidate.fault not in ("black", "flat")]
-        chosen = best_and_different(usable or visible or candidates, top)
-        dropped = ", ".join(
-            f"{count} {fault}" for fault, count in Counter(each.fault for each in candidates).items() if fault
-        )
-        if not usable:
-            self.notes.append(f"Every frame looked at is poor ({dropped}); these are the best of them.")
-        if len(chosen) < top:
-            why = f"of {len(candidates)} frames looked at, the rest look alike" + (
-                f" or were dropped ({dropped})" if dropped else ""
-            )
-            self.notes.append(f"Found {len(chosen)} of the {top} thumbnails asked for: {why}.")
-        times, picks = np.sort([each.time for each in chosen]), []
-        for close in np.split(times, np.flatnonzero(np.diff(times) > _ONE_PASS_SECONDS) + 1):
-            seen = look(self._predictor, str(path), close.tolist(), search.timeout)
-            picks += [self._pick(seen, frame, time, str(path)) for frame, time in enumerate(seen.times)]
-        return sorted(picks, key=lambda pick: -pick.score)
+_SHEET_SIDE = 720
+_JPEG_START = b"\xff\xd8\xff"
 
 
 def crop_around(heat: Maps, width: int, height: int, aspect: float) -> tuple[slice, slice]:
@@ -129,83 +40,124 @@ def crop_around(heat: Maps, width: int, height: int, aspect: float) -> tuple[sli
     return cuts[0], cuts[1]
 
 
-def _sources(given: str | Path | Sequence[str | Path]) -> tuple[list[Path], bool]:
-    """The files, and whether they are pictures."""
+@dataclass(frozen=True)
+class Request:
+    files: list[Path]  # one video, or pictures
+    top: int | None
+    window: tuple[float, float] | None
+    aspect: str | None
+
+    def __post_init__(self) -> None:
+        if self.top is not None and self.top < 1:
+            raise PopnetError(f"--top is {self.top}, but must be at least 1.")
+        if self.aspect is not None and self.aspect not in ASPECTS:
+            raise PopnetError(f"--aspect is {self.aspect}, but must be one of {', '.join(ASPECTS)}.")
+        if self.window is not None and not 0 <= self.window[0] < self.window[1]:
+            raise PopnetError("--window must run forwards, in seconds, as in --window 10-40.")
+        if not self.files or (len(self.files) > 1 and not self.has_pictures):
+            raise PopnetError("Give one video, or any number of pictures, or a folder of pictures.")
+
+    @property
+    def has_pictures(self) -> bool:
+        return all(map(_is_picture, self.files))
+
+    def row(self, predictor: Predictor, **video: object) -> pl.DataFrame:
+        """The video that the thumbnail is for, still without one."""
+        picture_input(predictor)
+        if video.get("thumbnail") is not None:
+            raise PopnetError("thumbnails chooses the thumbnail. Give it among the pictures to rank.")
+        if not self.has_pictures and video.get("video") is None:
+            video["video"] = self.files[0]
+        return predictor.typed(**video | {"thumbnail": self.files[0]}).with_columns(thumbnail=pl.lit(None, pl.String))
+
+
+def _is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def source_files(given: str | Path | Sequence[str | Path]) -> list[Path]:
     paths = [Path(each).expanduser() for each in ([given] if isinstance(given, str | Path) else given)]
-
-    def is_picture(path: Path) -> bool:
-        return path.suffix.lower() in PICTURE_SUFFIXES
-
-    files = [
-        file for path in paths for file in (sorted(filter(is_picture, path.iterdir())) if path.is_dir() else [path])
+    return [
+        file for path in paths for file in (sorted(filter(_is_picture, path.iterdir())) if path.is_dir() else [path])
     ]
-    if not files or (len(files) > 1 and not all(map(is_picture, files))):
-        raise PopnetError("Give one video, or any number of pictures, or a folder of pictures.")
-    return files, is_picture(files[0])
 
 
-def choose_thumbnails(
-    predictor: Predictor,
-    source: str | Path | Sequence[str | Path],
-    out: str | Path,
-    top: int | None,
-    window: tuple[float, float] | None,
-    aspect: str | None,
-) -> list[dict[str, Any]]:
-    """Writes each pick, its heatmap, and a contact sheet into `folder`."""
-    if top is not None and top < 1:
-        raise PopnetError(f"--top is {top}, but must be at least 1.")
-    if aspect is not None and aspect not in ASPECTS:
-        raise PopnetError(f"--aspect is {aspect}, but must be one of {', '.join(ASPECTS)}.")
-    if window is not None and not 0 <= window[0] < window[1]:
-        raise PopnetError("--window must run forwards, in seconds, as in --window 10-40.")
-    picker, (files, are_pictures) = Picker(predictor), _sources(source)
-    outputs = Outputs(out, "thumbnails", input_files(files))
-    folder = outputs.folder
-    picks = picker.from_pictures(files, top) if are_pictures else picker.from_video(files[0], top or _PICKS, window)
-    shared = {
-        "branch": picker.branch,
-        "shown_to_help": picker.helps,
-        "warnings": picker.notes,
-        "sheet": str(folder / "contact_sheet.png"),
-    }
-    with outputs.drafting() as drafts:
-        written = [_write_pick(pick, drafts / f"pick_{rank}.jpg", aspect) for rank, pick in enumerate(picks, 1)]
-        _contact_sheet(picks, [small for _, small in written], picker, predictor.model.target.measure).save(
-            drafts / "contact_sheet.png"
-        )
-        result = [
-            described | shared | {key: str(folder / Path(described[key]).name) for key in ("file", "heatmap")}
-            for described, _ in written
+@dataclass(frozen=True)
+class _Draft:
+    pick: Pick
+    scored: Seen  # the picture that will be published
+    files: dict[str, Path]  # `file` and `heatmap`
+    small: list[Pixels]  # of both
+
+
+def _is_jpeg(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_JPEG_START)) == _JPEG_START
+
+
+def _draft(pick: Pick, heat: Maps, aspect: str | None, path: Path, predictor: Predictor) -> _Draft:
+    (pixels,), heatmap = pick.seen.frames, path.with_stem(f"{path.stem}_heatmap")
+    cut = crop_around(heat, pixels.shape[1], pixels.shape[0], ASPECTS[aspect]) if aspect else np.s_[:, :]
+    pictures, is_as_given = {path: pixels[cut], heatmap: overlay(pixels, heat)[cut]}, pick.time is None and not aspect
+    for file, picture in pictures.items():
+        if file == path and is_as_given and _is_jpeg(pick.source):
+            shutil.copyfile(pick.source, path)
+        else:
+            Image.fromarray(picture).save(file, quality=95, subsampling=0)
+    scored = pick.seen if is_as_given else look(predictor, str(path), None, longest=_SHEET_SIDE)
+    small = [shrink(picture, _SHEET_SIDE) for picture in pictures.values()]
+    return _Draft(pick, scored, {"file": path, "heatmap": heatmap}, small)
+
+
+def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out: str | Path) -> list[dict[str, Any]]:
+    """Writes each pick, its heatmap, and a contact sheet. `video` is from `Request.row`."""
+    outputs = Outputs(out, "thumbnails", input_files(request.files))
+    outputs.require_free(["thumbnails.json", "contact_sheet.png", "pick_1.jpg"])
+    if error := video.frame["media_error"][0]:
+        raise MediaError(f"{error}.")
+    picker = Picker(predictor, video)
+    if request.has_pictures:
+        picks = picker.from_pictures(request.files, request.top)
+    else:
+        picks = picker.from_video(request.files[0], request.top or _PICKS, request.window)
+    with outputs.drafting() as folder:
+        drafts = [
+            _draft(pick, picker.heat(pick), request.aspect, folder / f"draft_{number}.jpg", predictor)
+            for number, pick in enumerate(picks)
         ]
-        (drafts / "thumbnails.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
+        answered = zip(drafts, picker.answers([draft.scored for draft in drafts]), strict=True)
+        ranked = sorted(answered, key=lambda each: -each[1]["score"]) if picker.has_weight else list(answered)
+        result = []
+        for rank, (draft, answer) in enumerate(ranked, 1):
+            names = {"file": f"pick_{rank}.jpg", "heatmap": f"pick_{rank}_heatmap.jpg", "sheet": "contact_sheet.png"}
+            for kind, path in draft.files.items():
+                path.rename(folder / names[kind])
+            result.append(
+                {"time": draft.pick.time, "source": str(draft.pick.source)}
+                | {kind: str(outputs.folder / name) for kind, name in names.items()}
+                | answer
+                | {"branch": picker.input, "shown_to_help": picker.helps}
+                | {"warnings": [*picker.cautions(), *answer["warnings"], *picker.shortfalls]}
+            )
+        measure = predictor.model.target.measure if picker.has_weight else None
+        _contact_sheet([draft for draft, _ in ranked], result, measure).save(folder / "contact_sheet.png")
+        (folder / "thumbnails.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
     return result
 
 
-def _write_pick(pick: Pick, path: Path, aspect: str | None) -> tuple[dict[str, Any], list[Pixels]]:
-    """The pick's JSON, and small copies of its picture and heatmap."""
-    heat, heatmap = pick.evidence.heat()[0], path.with_stem(f"{path.stem}_heatmap")
-    cut = crop_around(heat, pick.pixels.shape[1], pick.pixels.shape[0], ASPECTS[aspect]) if aspect else np.s_[:, :]
-    pictures = {path: pick.pixels[cut], heatmap: overlay(pick.pixels, heat)[cut]}
-    for file, pixels in pictures.items():
-        Image.fromarray(pixels).save(file, quality=95, subsampling=0)
-    described = {
-        "time": pick.time,
-        "file": str(path),
-        "score": pick.score,
-        "heatmap": str(heatmap),
-        "source": pick.source,
-    }
-    return described, list(map(partial(shrink, longest=720), pictures.values()))
-
-
-def _contact_sheet(picks: list[Pick], pictures: list[list[Pixels]], picker: Picker, measure: str) -> Image.Image:
-    is_wide = pictures[0][0].shape[1] > pictures[0][0].shape[0]
-    bands, columns = [sheet.text_band("Thumbnails, best first", 28, soft=False)], 3 if is_wide else 5
-    bands += [sheet.text_band(note) for note in picker.notes[:5]]
-    captions = [f"{rank}.  {pick.place()}  ·  {as_change(pick.score, measure)}" for rank, pick in enumerate(picks, 1)]
-    for first in range(0, len(picks), columns):
-        plain, heated = zip(*pictures[first : first + columns], strict=True)
-        bands += [sheet.picture_band(plain, captions[first : first + columns], columns)]
-        bands += [sheet.picture_band(heated, ["what speaks for it"] * len(heated), columns)]
+def _contact_sheet(drafts: list[_Draft], picks: list[dict[str, Any]], measure: str | None) -> Image.Image:
+    """Without a `measure` there are no effects to show."""
+    height, width = drafts[0].small[0].shape[:2]
+    columns = 3 if width > height else 5
+    bands = [sheet.text_band("Thumbnails, best first" if measure else "Thumbnails", 28, soft=False)]
+    bands += [sheet.text_band(warning) for warning in picks[0]["warnings"][:5]]
+    captions = [
+        f"{rank}.  {draft.pick.place()}" + (f"  ·  {as_change(pick['lift'], measure)}" if measure else "")
+        for rank, (draft, pick) in enumerate(zip(drafts, picks, strict=True), 1)
+    ]
+    for first in range(0, len(drafts), columns):
+        plain, heated = zip(*(draft.small for draft in drafts[first : first + columns]), strict=True)
+        bands.append(sheet.picture_band(plain, captions[first : first + columns], columns))
+        if measure:
+            bands.append(sheet.picture_band(heated, ["what speaks for it"] * len(heated), columns))
     return sheet.stack(bands)

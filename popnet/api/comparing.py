@@ -15,7 +15,7 @@ from popnet.api.run import Run, load
 from popnet.api.tables import read_for
 from popnet.api.training import extract_usable
 from popnet.catalog import TableSource, each_table
-from popnet.catalog.audit import skip_summary
+from popnet.catalog.audit import leak, skip_summary
 from popnet.catalog.catalogue import Catalogue, build_catalogue
 from popnet.catalog.table import Table
 from popnet.catalog.targets import require_outcome
@@ -23,7 +23,8 @@ from popnet.classic.blocks import prepare_blocks
 from popnet.classic.validation import Fold, Judged, cross_validate, make_folds
 from popnet.console import note
 from popnet.errors import PopnetError
-from popnet.evaluation.metrics import sample_measures, summarise
+from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
+from popnet.evaluation.units import with_units
 from popnet.features.extraction import MEDIA_COLUMNS, Extractor
 from popnet.outputs import Outputs, input_files
 from popnet.reports.leaderboard import leaderboard_page
@@ -57,6 +58,8 @@ def compare(
         settings,
         partial(extract_usable, extractor, MEDIA_COLUMNS) if "deep" in wanted else None,
     )
+    if problem := leak(read, catalogue):
+        raise PopnetError(problem)
     for line in (catalogue.target.describe(), *skip_summary(catalogue.skipped), *catalogue.notes):
         note(line)
     frame = catalogue.frame
@@ -64,9 +67,15 @@ def compare(
     judged |= cross_validate(
         frame, prepare_blocks(frame, wanted, settings, extractor), folds, catalogue.target.cut, classic, settings.seed
     )
-    rows = frame[np.concatenate([held for _, held in folds])]
+    rows = with_units(frame[np.concatenate([held for _, held in folds])], frame["channel"])
     board = sorted(_entries(judged, rows, catalogue), key=lambda entry: -(entry["auc"] or 0))
-    result = {"leaderboard": board, "videos": rows.height, "folds": len(folds), "target": catalogue.target.describe()}
+    result = {
+        "leaderboard": board,
+        "videos": rows.height,
+        **count_pairs(rows, catalogue.target),
+        "folds": len(folds),
+        "target": catalogue.target.describe(),
+    }
 
     page = leaderboard_page(result, rows["label"].to_numpy(), {key: each.scores for key, each in judged.items()})
     with outputs.drafting() as drafts:
@@ -79,7 +88,7 @@ def compare(
 def _split_as(run: Run | None, table: Table) -> Table:
     if run is None:
         return table
-    known = run.predictor.known.unique("id")
+    known = run.predictor.recorded.unique("id")
     split = pl.col("id").replace_strict(known["id"], known["split"].replace("gap", "test"), default=None)
     # Ages are the run's too: without its youngest videos, the table would seem to have been collected earlier.
     collected = pl.col("collected").fill_null(pl.col("published").max())

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from popnet.catalog.catalogue import offsets, with_labels
+from popnet.catalog.catalogue import arms_test, offsets, with_labels
 from popnet.catalog.history import History
 from popnet.catalog.table import Table, TableOptions, read_table
 from popnet.errors import PopnetError
-from popnet.evaluation.metrics import sample_measures, summarise
+from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
 from popnet.evaluation.pairs import Floats
+from popnet.evaluation.units import effective_count, with_units
 from popnet.evaluation.verdict import judge
 from popnet.explain.faithfulness import faithfulness
 from popnet.features.videos import Videos
 from popnet.outputs import Outputs
 from popnet.predictor.files import EVALUATION_FILES
-from popnet.predictor.model import Past
+from popnet.predictor.model import Model, Past
 from popnet.predictor.predictor import Predictor
 from popnet.reports.tables import guard_formulas, write_table
 
@@ -49,58 +50,84 @@ class Evaluation:
 
 
 def past_for_testing(predictor: Predictor, known: pl.DataFrame) -> Past:
-    """With dates, each video sees all that was mature before it. Without, it sees the train and val rows."""
-    return predictor.past_of(known if predictor.dated else known.filter(pl.col("split").is_in(["train", "val"])))
+    """With dates, each video sees all that was mature before it. Without, it sees no row that was held out."""
+    return predictor.past_of(
+        known if predictor.dated else known.filter(~pl.col("split").fill_null("").is_in(["test", "gap"]))
+    )
 
 
 def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, dict[str, int]]:
     """The table's rows that the run did not learn from, labelled as its own were, and what was left out."""
-    videos, skipped = predictor.measured(table)
-    trained, tested = predictor.known.filter(pl.col("split") != "test"), predictor.known.filter(split="test")
+    rows, young = predictor.measured(table)
+    if rows.frame.is_empty():
+        raise PopnetError(
+            f"Every video of {table.name} is under {predictor.mature_days:g} days old. Evaluate it later."
+        )
+    videos = predictor.prepare(rows.frame, published=True)
+    trained, tested = predictor.recorded.filter(pl.col("split") != "test"), predictor.recorded.filter(split="test")
 
     def among(column: str, rows: pl.DataFrame) -> pl.Expr:
         return pl.col(column).is_in(rows[column].drop_nulls().implode()).fill_null(False)
 
-    past = past_for_testing(predictor, predictor.merged(videos) if predictor.dated else predictor.known)
-    usual_from = past.history if predictor.dated else History(trained.filter(split="train"), 0)
+    if predictor.dated:
+        past = past_for_testing(predictor, predictor.merged(videos))
+        usual_from = past.history
+    else:  # --history may hold the very rows that are to be judged
+        past = past_for_testing(
+            predictor, predictor.known.filter(pl.col("split").is_not_null() | ~among("key", videos.frame))
+        )
+        usual_from = History(past.history.frame.filter(pl.col("split").ne_missing("val")), 0)
+    # A repost that was set aside to keep the test clean did not teach its twin.
+    learned = trained.filter((pl.col("split") != "gap") | ~among("key", tested))
     frame = videos.frame.with_columns(
         offset=offsets(videos.frame, predictor.model.target.divisor, usual_from),
-        seen=among("key", trained) & ~among("given_id", tested),
+        seen=(among("key", learned) & ~among("given_id", tested)) | among("given_id", trained),
     )
     frame = with_labels(frame, predictor.model.target)
     usable = frame.select(~pl.col("seen") & pl.col("y").is_not_null() & pl.col("media_error").is_null()).to_series()
-    left_out = {"trained_on": int(frame["seen"].sum())}
-    left_out["unusable"] = skipped + frame.height - int(usable.sum()) - left_out["trained_on"]
+    left_out = {"trained_on": int(frame["seen"].sum()), "too_young": young}
+    left_out["unusable"] = rows.skipped.height + frame.height - int(usable.sum()) - sum(left_out.values())
     if not usable.any():
         raise PopnetError(
             f"{table.name} has nothing to evaluate on: the run learned from {left_out['trained_on']:,} of its rows, "
-            f"and {left_out['unusable']:,} are unusable. Give a table of other videos."
+            f"{young:,} are too young, and {left_out['unusable']:,} are unusable. Give a table of other videos."
         )
     return Videos(frame, videos.inputs).select(np.flatnonzero(usable)), past, left_out
 
 
+def _with_units(predictor: Predictor, rows: pl.DataFrame) -> pl.DataFrame:
+    fitted = predictor.recorded.filter(pl.col("split").is_in(["train", "val"]))
+    return with_units(rows.with_columns(arms_test(predictor.model.target.divisor)), fitted["channel"])
+
+
+def _inputs(model: Model, content_adds: bool | None) -> dict[str, dict[str, Any]]:
+    """What validation rows showed stands unless the test rows deny it."""
+    return {
+        name: {"helps": helps and content_adds is not False, "z": model.evidence[name].z}
+        for name, helps in model.shown_to_help.items()
+    }
+
+
 def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluation:
     """The frame needs `offset`, `y` and `label`."""
-    model, rows = predictor.model, videos.frame
+    model, rows = predictor.model, _with_units(predictor, videos.frame)
     metrics: dict[str, Any] = {
         "test": {},
         "videos": len(videos),
         "target": model.target.describe(),
         "range_coverage": None,
-        "inputs": {name: asdict(evidence) for name, evidence in model.evidence.items()},
+        "inputs": _inputs(model, None),
         "weights": asdict(model.weights),
         "held_out": model.held_out,
         "notes": predictor.facts["notes"],
     }
     if not len(videos):
-        verdict = {
-            "content_adds": None,
-            "verdict": "There are no test videos, so nothing is known of this model's worth.",
-        }
-        return Evaluation(metrics | verdict, rows.with_columns(probability=0.0, score=0.0, lift=0.0), {})
+        metrics["content_adds"] = None
+        metrics["verdict"] = "There are no test videos, so nothing is known of this model's worth."
+        return Evaluation(metrics, rows.with_columns(probability=0.0, score=0.0, lift=0.0), {})
 
     terms = model.terms(videos, past)
-    scores = model.weights.contenders(terms)
+    scores = model.contenders(videos, terms)
     probabilities = {name: model.curves[name](score) for name, score in scores.items()}
     samples = sample_measures(rows, scores, probabilities, model.target)
     low, high = model.range(terms.expectation.spread, terms.expectation.known)
@@ -112,14 +139,23 @@ def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluat
     has_history = (
         model.target.divisor != "test" and bool(terms.expectation.known.any()) and bool(np.ptp(terms.channel) > 1e-6)
     )
-    metrics |= judge(samples, len(videos), has_history=has_history)
+    verdict = judge(
+        samples,
+        len(videos),
+        effective_count(rows["unit"].to_numpy()),
+        proven=[name for name, helps in model.shown_to_help.items() if helps],
+        has_history=has_history,
+        has_baseline=bool(model.weights.baseline),
+    )
+    metrics |= count_pairs(rows, model.target) | {"inputs": _inputs(model, verdict.adds)}
+    metrics |= {"content_adds": verdict.adds, "content_gain": verdict.gain, "verdict": verdict.sentence}
     rows = rows.with_columns(probability=probabilities["model"], score=scores["model"], lift=model.weights.lift(terms))
     return Evaluation(metrics, rows, probabilities)
 
 
 def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
     columns = ("headline", "video", "thumbnail", "channel", "followers", "format", "published", "collected")
-    return read_table(predictor.known.filter(split="test").select(*columns, id="given_id"), TableOptions()).frame
+    return read_table(predictor.recorded.filter(split="test").select(*columns, id="given_id"), TableOptions()).frame
 
 
 def evaluate_run(
@@ -154,7 +190,7 @@ def tested_rows(predictor: Predictor, table: Table | None) -> pl.DataFrame:
         recorded = pl.read_csv(predictor.files["test_predictions.csv"], schema=_PREDICTIONS)
     except pl.exceptions.PolarsError as error:
         raise predictor.files.damaged("test_predictions.csv cannot be read") from error
-    rows = predictor.known.filter(split="test").with_columns(written=guard_formulas("id"))
+    rows = _with_units(predictor, predictor.recorded.filter(split="test")).with_columns(written=guard_formulas("id"))
     return rows.join(
         recorded.rename({"id": "written", "outcome": "y", "popular": "label"}), "written", maintain_order="left"
     )

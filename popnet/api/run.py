@@ -102,7 +102,9 @@ class Run:
             note(message)
         if read.frame.is_empty():
             raise PopnetError(f"{read.name} has no videos below its header.")
-        return read.frame.with_columns(pl.col("channel").fill_null(pl.lit(channel, pl.String)))
+        return self.predictor.with_collection_date(read.frame).with_columns(
+            pl.col("channel").fill_null(pl.lit(channel, pl.String))
+        )
 
     def predict(
         self,
@@ -148,11 +150,16 @@ class Run:
         top: int | None = None,
         window: tuple[float, float] | None = None,
         aspect: str | None = None,
+        age_days: float | None = None,
+        **video: Any,
     ) -> list[dict[str, Any]]:
         """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
-        from popnet.advice.thumbnails import choose_thumbnails
+        from popnet.advice.thumbnails import Request, choose_thumbnails, source_files
 
-        return notebook.Picks(choose_thumbnails(self.predictor, source, out, top, window, aspect))
+        _check_video_fields(video)
+        request = Request(source_files(source), top, window, aspect)
+        prepared = self.predictor.prepare(request.row(self.predictor, **video), age_days)
+        return notebook.Picks(choose_thumbnails(self.predictor, request, prepared, out))
 
     def headlines(
         self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any

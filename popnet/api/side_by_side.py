@@ -8,7 +8,7 @@ import polars as pl
 
 from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
-from popnet.evaluation.metrics import interval, sample_measures, summarise
+from popnet.evaluation.metrics import count_pairs, interval, sample_measures, summarise
 
 
 def side_by_side(tested: Mapping[str, pl.DataFrame], target: Target) -> dict[str, Any]:
@@ -42,6 +42,7 @@ def side_by_side(tested: Mapping[str, pl.DataFrame], target: Target) -> dict[str
 
     return {
         "videos": rows.height,
+        **count_pairs(rows, target),
         "test": {name: summarise(samples[name], rows, scores[name], target) for name in tested},
         "differences": {name: difference(name) for name in others},
     }

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from popnet import launch
 from popnet.api.run import Run
 from popnet.api.tables import read_for
 from popnet.catalog import TableSource
-from popnet.catalog.audit import MOST_FAILURES, obstacle, skip_summary
+from popnet.catalog.audit import MOST_FAILURES, crossing_rows, obstacle, skip_summary
 from popnet.catalog.catalogue import Catalogue, Selection, build_catalogue
 from popnet.catalog.table import Table, has
 from popnet.console import note
@@ -61,6 +61,10 @@ def train_with(
     with folder.locked() if leads else nullcontext():
         extractor = Extractor(settings)
         catalogue = _trainable(read, build_catalogue(read, settings, partial(extract_usable, extractor, names)))
+        if crossing := crossing_rows(catalogue.frame):
+            catalogue.notes.append(
+                f"{len(crossing):,} rows have a duplicate in another split, which flatters the test."
+            )
         _describe(read, catalogue, names, device)
         identity = fingerprint(catalogue.mature, settings, words_folder.name if words_folder else None)
         if leads and folder.begin(identity):
@@ -93,7 +97,7 @@ def _fit(catalogue: Catalogue, known: Videos, settings: Settings, folder: RunFol
         model = fit_model(fitted, history, catalogue.target, catalogue.split_kind, settings, checkpoints, board)
         if model and board:
             categories = catalogue.frame["category"].drop_nulls().unique().sort().to_list()
-            facts = facts | {"notes": catalogue.notes, "categories": categories}
+            facts = facts | {"notes": catalogue.notes, "categories": categories, "range_coverage": None}
             _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
 
 
@@ -137,7 +141,12 @@ def _describe(table: Table, catalogue: Catalogue, names: list[str], device: tupl
     sizes = ", ".join(f"{len(catalogue.rows(split)):,} {split}" for split in ("train", "val", "test"))
     gap = len(catalogue.rows("gap"))
     note(f"{table.name}: {sizes} (split: {catalogue.split_kind}). {catalogue.target.describe()}")
-    lines = [f"{gap:,} videos were not mature when the test period began, and serve as history only."] if gap else []
+    why = (
+        "have a duplicate in a later split"
+        if catalogue.split_kind != "time"
+        else "were not mature when the test period began"
+    )
+    lines = [f"{gap:,} videos {why}, and serve as history only."] if gap else []
     for line in (*lines, *skip_summary(catalogue.skipped), *catalogue.notes):
         note(line)
     note(f"Inputs: {', '.join(names) or 'n-gram counts'}. Training on {device[0]} ({device[1]}).")
@@ -145,8 +154,9 @@ def _describe(table: Table, catalogue: Catalogue, names: list[str], device: tupl
 
 def _report(stored: "Stored", videos: Videos, folder: Path, board: "SummaryWriter") -> None:
     from popnet.api.evaluating import evaluate_videos, past_for_testing
+    from popnet.predictor.model import Evidence
     from popnet.predictor.predictor import Predictor
-    from popnet.predictor.storage import save_model
+    from popnet.predictor.storage import save_model, save_record
     from popnet.training.board import log_results
 
     save_model(folder, stored)
@@ -157,3 +167,8 @@ def _report(stored: "Stored", videos: Videos, folder: Path, board: "SummaryWrite
     log_results(board, predictor, evaluation.metrics, videos.split("val"))
     (folder / "config.yaml").write_text(OmegaConf.to_yaml(asdict(stored.settings)), encoding="utf-8")
     write_table(videos.frame.select("id", "split"), folder / "splits.csv")
+    # Test rows change no score, but what they found goes with every answer.
+    claims = {name: Evidence(**found) for name, found in evaluation.metrics["inputs"].items()}
+    margin = stored.model.tie_margin if "headline" in claims and claims["headline"].helps else None
+    facts = stored.facts | {"range_coverage": evaluation.metrics["range_coverage"]}
+    save_record(folder, replace(stored, model=replace(stored.model, evidence=claims, tie_margin=margin), facts=facts))

@@ -7,6 +7,7 @@ import polars as pl
 
 from popnet.catalog.catalogue import Catalogue, cell_problem
 from popnet.catalog.exports import INPUT_COLUMNS
+from popnet.catalog.giveaways import giveaway
 from popnet.catalog.table import Table, has
 from popnet.catalog.targets import missing_outcome
 
@@ -27,6 +28,16 @@ def skip_summary(skipped: pl.DataFrame) -> list[str]:
         f"{group['len']:,} skipped: {group['reason']} (first: {group['table']}, row {group['row']})"
         for group in groups.sort("len", descending=True, maintain_order=True).iter_rows(named=True)
     ]
+
+
+def leak(table: Table, catalogue: Catalogue) -> str | None:
+    if found := giveaway(catalogue.frame):
+        column, how = found
+        return (
+            f"The {column} column of {table.name} gives the outcome away: {how}. "
+            f"That is not known before publication, so take it out, or add --ignore {column}."
+        )
+    return None
 
 
 def obstacle(table: Table, catalogue: Catalogue) -> str | None:
@@ -55,7 +66,7 @@ def obstacle(table: Table, catalogue: Catalogue) -> str | None:
             f"Every training video of {table.name} is {side} the cut. "
             f"{catalogue.target.describe()} Choose another target."
         )
-    return None
+    return leak(table, catalogue)
 
 
 def missing_media(frame: pl.DataFrame) -> list[dict[str, Any]]:
@@ -74,10 +85,14 @@ def missing_media(frame: pl.DataFrame) -> list[dict[str, Any]]:
     return missing
 
 
+def crossing_rows(frame: pl.DataFrame) -> list[int]:
+    """Those with a duplicate in another split."""
+    twins = frame.select("key", "split", "row").filter(pl.col("key").is_duplicated(), pl.col("split") != "gap")
+    return twins.filter(pl.col("split").n_unique().over("key") > 1)["row"].to_list()
+
+
 def audit(table: Table, catalogue: Catalogue) -> dict[str, Any]:
     frame = catalogue.frame
-    twins = frame.select("key", "split", "row").filter(pl.col("key").is_duplicated(), pl.col("split") != "gap")
-    crossing = twins.filter(pl.col("split").n_unique().over("key") > 1)
     problem = obstacle(table, catalogue)
     if problem:
         readiness = problem
@@ -98,8 +113,8 @@ def audit(table: Table, catalogue: Catalogue) -> dict[str, Any]:
         "inputs": {name: table.frame[name].count() for name in INPUT_COLUMNS if has(table.frame, name)},
         "formats": dict(sorted(frame["format"].value_counts().rows())),
         "missing_media": missing_media(table.frame),
-        "duplicates": twins.height - twins["key"].n_unique(),
-        "duplicates_across_splits": crossing["row"].to_list(),
+        "duplicates": frame.height - frame["key"].n_unique(),
+        "duplicates_across_splits": crossing_rows(frame),
         "divisor": catalogue.target.divisor,
         "target": catalogue.target.describe(),
         "split": catalogue.split_kind,

@@ -10,7 +10,7 @@ from popnet.catalog import targets
 from popnet.catalog.exports import INPUT_COLUMNS
 from popnet.catalog.history import USUAL_AT_LEAST, History
 from popnet.catalog.identity import superseded, with_keys
-from popnet.catalog.splits import SPLITS, assign_splits, split_kind
+from popnet.catalog.splits import SPLITS, assign_splits, part_duplicates, split_kind
 from popnet.catalog.table import Table, has
 from popnet.catalog.targets import Target
 from popnet.settings import Settings
@@ -77,23 +77,31 @@ def measured_rows(table: Table, measure: str) -> Selection:
     return rows
 
 
-def keep_mature(rows: Selection, min_age_days: float) -> int:
-    """Adds `age` in days and applies the age rule. Returns how many videos are too young."""
+def age_in_days(collected: pl.Expr) -> pl.Expr:
+    return ((collected - pl.col("published")).dt.total_seconds() / 86_400).clip(lower_bound=0)
+
+
+def age_at_collection() -> pl.Expr:
+    """Without `collected`, the table's newest video stands in."""
+    return age_in_days(pl.col("collected").fill_null(pl.col("published").max()))
+
+
+def add_ages(rows: Selection) -> None:
+    """Adds `age`. Either all rows that remain are dated, or none is."""
     count, dated = rows.frame.height, rows.frame["published"].count()
     if 0 < dated < _DATED_SHARE * count:
         rows.notes.append(f"Only {dated:,} of {count:,} videos have a publication date, so dates are not used.")
         rows.frame = rows.frame.with_columns(published=pl.lit(None, pl.Datetime("us")))
     elif dated:
         rows.skip(pl.col("published").is_null(), "no publication date")
-    collected = pl.col("collected").fill_null(pl.col("published").max())
-    age = ((collected - pl.col("published")).dt.total_seconds() / 86_400).clip(lower_bound=0)
-    rows.frame = rows.frame.with_columns(age=age)
-    young = int((rows.frame["age"] < min_age_days).sum())
-    if young > rows.frame.height / 2:
-        rows.notes.append(f"Over half of the videos are under {min_age_days:g} days old, so all are kept.")
-    else:
-        rows.skip(pl.col("age") < min_age_days, f"under {min_age_days:g} days old")
-    return young
+    rows.frame = rows.frame.with_columns(age=age_at_collection())
+
+
+def skip_young(rows: Selection, min_age_days: float) -> int:
+    """Returns how many went."""
+    count = rows.frame.height
+    rows.skip(age_at_collection() < min_age_days, f"under {min_age_days:g} days old")
+    return count - rows.frame.height
 
 
 def build_catalogue(
@@ -116,15 +124,21 @@ def build_catalogue(
     if divisor == "test":
         rows.skip(pl.col("test").is_unique(), "the only arm of its test")
     videos, views = rows.frame.height, int(rows.frame["views"].sum())
-    too_young = keep_mature(rows, settings.min_age_days)
+    add_ages(rows)
+    too_young = int((rows.frame["age"] < settings.min_age_days).sum())
+    if too_young > rows.frame.height / 2:
+        rows.notes.append(f"Over half of the videos are under {settings.min_age_days:g} days old, so all are kept.")
+    else:
+        skip_young(rows, settings.min_age_days)
     if read_media:
         read_media(rows)
 
     frame = rows.frame if has(rows.frame, "channel") else rows.frame.with_columns(channel=pl.lit(ONE_CHANNEL))
-    frame = frame.with_columns(pl.col("format").fill_null("long"))
+    frame = frame.with_columns(pl.col("format").fill_null("long"), arms_test(divisor))
     frame = with_keys(frame).with_columns(group=pl.col("test" if divisor == "test" else "key").rank("dense"))
     kind = split_kind(frame, settings.split)
-    rows.frame = mature = assign_splits(frame, kind, settings.split, settings.min_age_days).with_row_index("position")
+    frame = part_duplicates(assign_splits(frame, kind, settings.split, settings.min_age_days), kind)
+    rows.frame = mature = frame.with_row_index("position")
     offset = _offsets(mature, divisor, settings.min_age_days)
     if divisor == "usual" and settings.target.divisor == "auto" and offset.null_count() > mature.height / 2:
         rows.notes.append("Most videos have too few mature predecessors for a usual, so raw views are predicted.")
@@ -139,6 +153,11 @@ def build_catalogue(
     return Catalogue(
         frame, mature, target, kind, rows.skipped.sort("table", "row"), rows.notes, videos, views, too_young
     )
+
+
+def arms_test(divisor: str) -> pl.Expr:
+    """`test`, which is empty unless rows are arms of A/B tests: a column of that name may mean anything."""
+    return pl.when(pl.lit(divisor == "test")).then("test").alias("test")
 
 
 def with_labels(frame: pl.DataFrame, target: Target) -> pl.DataFrame:
@@ -158,7 +177,7 @@ def offsets(frame: pl.DataFrame, divisor: str, history: History | None) -> pl.Se
 def _offsets(frame: pl.DataFrame, divisor: str, min_age_days: float) -> pl.Series:
     if divisor != "usual":
         return offsets(frame, divisor, None)
-    frame = frame.select("channel", "format", "published", "value", "key", "split")
+    frame = frame.select("channel", "format", "published", "value", "key", "test", "split")
     if not has(frame, "published"):
         return offsets(frame, divisor, History(frame.filter(split="train"), min_age_days))
     # Test rows roll forward through each other, but must not reach the outcomes that are trained on.

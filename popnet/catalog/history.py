@@ -21,7 +21,7 @@ class Recall:
 
     rows: NDArray[np.intp]
     past: NDArray[np.intp]  # positions in the history
-    known: NDArray[np.bool_]  # False on padding and on the video's own duplicates
+    known: NDArray[np.bool_]  # False on padding, on the video's duplicates, and on the other arms of its test
 
 
 def series_name() -> pl.Expr:
@@ -36,7 +36,7 @@ def _seconds(times: pl.Series, missing: int) -> NDArray[np.int64]:
 class History:
     """Videos with known outcomes.
 
-    The frame needs `channel`, `format`, `published`, `value`, and `key`, which duplicates share.
+    The frame needs `channel`, `format`, `published`, `value`, `key`, which duplicates share, and `test`.
     With dates a video knows those that were mature when it was published; without, it knows all.
     """
 
@@ -48,7 +48,7 @@ class History:
         self.dated = self.frame["published"].null_count() < self.frame.height
         series = self.frame["series"].unique(maintain_order=True)
         self._numbers = dict(zip(series, range(len(series)), strict=True))
-        self._keys = self.frame["key"].hash().to_numpy()
+        self._keys, self._tests = (self.frame[column].hash().to_numpy() for column in ("key", "test"))
         # At least a second, so that videos published together never know each other.
         matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
         self._order = (self.frame["series"].rle_id().to_numpy().astype(np.int64) << _SERIES_SHIFT) + matured
@@ -70,7 +70,8 @@ class History:
     def recall(self, videos: pl.DataFrame, depth: int) -> Iterator[Recall]:
         """The newest `depth` known videos of each video that has any, in blocks of neighbouring videos."""
         start, end = self.spans(videos)
-        own, keys = videos["key"].hash().to_numpy(), self._keys
+        keys, tests = (videos[column].hash().to_numpy() for column in ("key", "test"))
+        is_arm = videos["test"].is_not_null().to_numpy()
         waiting = np.flatnonzero(end > start)
         waiting = waiting[np.argsort(end[waiting], kind="stable")]
         block = max(1, _BLOCK_CELLS // depth)
@@ -79,7 +80,10 @@ class History:
             past = end[rows, None] - 1 - np.arange(min(depth, (end[rows] - start[rows]).max()))
             known = past >= start[rows, None]
             past = np.maximum(past, start[rows, None])
-            yield Recall(rows, past, known & (keys[past] != own[rows, None]))
+            known &= self._keys[past] != keys[rows, None]
+            if is_arm.any():
+                known &= (self._tests[past] != tests[rows, None]) | ~is_arm[rows, None]
+            yield Recall(rows, past, known)
 
     @cached_property
     def _by_maturity(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
@@ -94,11 +98,14 @@ class History:
         sums = np.concatenate([[0], values[order].cumsum()])
         return (sums[end] - sums[np.maximum(end - count, 0)]) / count
 
-    def usual(self, videos: pl.DataFrame) -> NDArray[np.float64]:
-        """The median value of each video's previous 30 (without dates, all others); NaN with fewer than 3."""
+    def usual(self, videos: pl.DataFrame, column: str = "value") -> NDArray[np.float64]:
+        """The median value of each video's previous 30 (without dates, all others); NaN with fewer than 3.
+
+        With dates, `column` may name another figure of those videos.
+        """
         if not self.dated:
             return self._median_of_others(videos)
-        usual, values = np.full(videos.height, np.nan), self.frame["value"].to_numpy()
+        usual, values = np.full(videos.height, np.nan), self.frame[column].to_numpy()
         for block in self.recall(videos, USUAL_VIDEOS + 10):  # the extra ten stand in for duplicates
             known = block.known & (block.known.cumsum(axis=1, dtype=np.int8) <= USUAL_VIDEOS)
             count, ordered = known.sum(axis=1), np.sort(np.where(known, values[block.past], np.inf), axis=1)
@@ -106,16 +113,24 @@ class History:
             usual[block.rows] = np.where(count >= USUAL_AT_LEAST, middle.mean(axis=1), np.nan)
         return usual
 
+    @cached_property
+    def recent_age(self) -> float:
+        """The median age of the videos that make up the channels' usuals today."""
+        return self.frame.select("series", "age").group_by("series").tail(USUAL_VIDEOS).select(pl.median("age")).item()
+
+    @cached_property
+    def _by_value(self) -> pl.DataFrame:
+        return self.frame.select("series", "key", "value").sort("series", "value").with_row_index("position")
+
     def _median_of_others(self, videos: pl.DataFrame) -> NDArray[np.float64]:
         """Steps over each video's duplicates in the sorted series, which keeps large channels linear."""
         if not len(self):
             return np.full(videos.height, np.nan)
-        ordered = self.frame.select("series", "key", "value").sort("series", "value").with_row_index("position")
-        start, end = self.spans(videos)
+        ordered, (start, end) = self._by_value, self.spans(videos)
         twins = (
             videos.select(series_name(), "key")
             .with_row_index("video")
-            .join(ordered, ["series", "key"])
+            .join(ordered.filter(pl.col("key").is_in(videos["key"].implode())), ["series", "key"])
             .sort("video", "position")
             .select("video", others_before=pl.col("position").cast(pl.Int64) - pl.int_range(pl.len()).over("video"))
         )

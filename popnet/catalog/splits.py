@@ -61,3 +61,16 @@ def assign_splits(frame: pl.DataFrame, kind: str, settings: SplitSettings, min_a
         frame.select(pl.selectors.by_name(_PLACED_BY, require_all=False))[training], kind
     ) > 1 - settings.val / (1 - settings.test)
     return frame.with_columns(frame["split"].clone().scatter(training.filter(pl.Series(is_val)), "val"))
+
+
+def part_duplicates(frame: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """A repost in another channel, or a headline in another A/B test, cannot follow its duplicate into a made split.
+    The copy that is held out furthest stays, and the others become `gap`."""
+    if kind == "given" or (kind != "channel" and not has(frame, "test")):
+        return frame
+    order = pl.col("split").replace_strict({"gap": 0} | {name: rank for rank, name in enumerate(SPLITS, 1)})
+    crosses = frame.select(order < order.max().over("key")).to_series()
+    # Where most headlines recur, they are a vocabulary and not copies.
+    if kind != "channel" and crosses.sum() > _LARGEST_GAP * frame.height:
+        return frame
+    return frame.with_columns(split=pl.when(crosses).then(pl.lit("gap")).otherwise("split"))

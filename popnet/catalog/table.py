@@ -12,6 +12,7 @@ from popnet.catalog import TableSource, each_table, exports
 from popnet.catalog.columns import find_column, list_columns, map_columns
 from popnet.catalog.dates import AmbiguousDates, parse_dates
 from popnet.catalog.downloads import match_media
+from popnet.catalog.giveaways import is_outcome_name, without_counts
 from popnet.catalog.numbers import EMPTY_MARKS, parse_numbers, shows_thousands
 from popnet.catalog.sheets import Sheet, read_sheet
 from popnet.errors import PopnetError
@@ -103,10 +104,11 @@ def _combine(parts: list[Table]) -> pl.DataFrame:
 
 def _extras(sheet: Sheet, patterns: Sequence[str], columns: Mapping[str, str]) -> dict[str, pl.Series]:
     outcomes, extras = {columns.get(name) for name in ("views", "clicks", "outcome", "id", "split")}, {}
+    outcomes |= {name for name in sheet.cells.columns if is_outcome_name(name)}
     for pattern in patterns:
         names = [name for name in sheet.cells.columns if fnmatchcase(name, pattern) and name not in outcomes]
         if not names:
-            raise PopnetError(f"--features {pattern} matches no column of {sheet.name}, or only its outcome.")
+            raise PopnetError(f"--features {pattern} matches no column of {sheet.name}, or only outcomes.")
         for name in names:
             extras[EXTRA_PREFIX + name] = numbers = parse_numbers(sheet.cells[name], sheet.name, counts=False)
             if problem := _problems(name, sheet.cells[name], numbers).drop_nulls().first():
@@ -154,6 +156,10 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> 
         | _extras(sheet, options.features, columns)
     ).with_columns(table=pl.lit(sheet.name), row=sheet.rows)
     frame = _clean_texts(frame, cells("post_type"), sheet.folder)
+    for name in ("headline", "description"):
+        if changed := (written := without_counts(frame[name])).ne_missing(frame[name]).sum():
+            notes.append(f"Counts of views or reactions were taken out of {changed:,} {name}s of {sheet.name}.")
+            frame = frame.with_columns(written)
 
     reasons, export_notes = exports.other_rows(sheet, columns, typed["views"])
     skipped = frame.select("table", "row", reason=reasons).drop_nulls()

@@ -50,7 +50,10 @@ def add_video_options(parser: argparse.ArgumentParser, without: tuple[str, ...] 
         if name not in without:
             group.add_argument(f"--{name}", help=meaning)
     group.add_argument(
-        "--age-days", type=float, metavar="N", help="the age to predict at (default: the training median)"
+        "--age-days",
+        type=float,
+        metavar="N",
+        help="the age to predict at (default: that of the channel's recent videos)",
     )
 
 

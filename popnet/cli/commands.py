@@ -146,10 +146,13 @@ def thumbnails(parser: ArgumentParser) -> Action:
     parser.add_argument("--top", type=int, metavar="N", help="how many (default: 3 of a video, or all pictures)")
     parser.add_argument("--window", metavar="FROM-TO", help="in seconds, as 10-40; a single number means up to then")
     parser.add_argument("--aspect", choices=["16:9", "9:16", "1:1"], help="crop around the evidence")
+    arguments.add_video_options(parser, without=("thumbnail",))
 
     def run(args: Namespace) -> Outcome:
         window = arguments.window(args.window) if args.window else None
-        picks = _load(args).thumbnails(args.sources, out=args.out, top=args.top, window=window, aspect=args.aspect)
+        picks = _load(args).thumbnails(
+            args.sources, out=args.out, top=args.top, window=window, aspect=args.aspect, **arguments.video_options(args)
+        )
         return picks, show.thumbnails(picks)
 
     return run

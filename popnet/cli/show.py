@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from popnet.reports.figures import chance
+
 _LISTED = 10
 _MEASURES = {
     "accuracy": "accuracy",
@@ -93,9 +95,15 @@ def _measures_table(test: Result) -> Iterator[str]:
     return columns([["", *(_MEASURES[key] for key in keys)], *rows])
 
 
+def _pairs(result: Result) -> str:
+    clear = f", of which {result['clear_pairs']:,} are clear" if "clear_pairs" in result else ""
+    return f'"pairs" rests on {result["pairs"]:,} pairs{clear}.'
+
+
 def side_by_side(result: Result) -> Iterator[str]:
     yield f"{result['videos']:,} videos that every run was tested on."
     yield from _measures_table(result["test"])
+    yield _pairs(result)
     for name, differences in result["differences"].items():
         yield f"{name} less {next(iter(result['test']))}, with paired 95% intervals:"
         for key, gap in differences.items():
@@ -106,11 +114,16 @@ def side_by_side(result: Result) -> Iterator[str]:
 def metrics(result: Result) -> Iterator[str]:
     yield f"{result['videos']:,} test videos. {result['target']}"
     if left_out := result.get("left_out"):
-        yield f"Left out: {left_out['trained_on']:,} that the run trained on, and {left_out['unusable']:,} unusable."
+        reasons = {"trained_on": "that the run trained on", "too_young": "too young to judge", "unusable": "unusable"}
+        if counts := [f"{left_out[key]:,} {reason}" for key, reason in reasons.items() if left_out[key]]:
+            yield f"Left out: {', '.join(counts)}."
     if result["test"]:
         yield from _measures_table(result["test"])
         yield f"± is half of a 95% bootstrap interval. The 80% range held {result['range_coverage']:.0%} of the videos."
-    for helps, title in ((True, "Shown to help"), (False, "Not shown to help")):
+    if "pairs" in result:
+        yield _pairs(result)
+    shown = "Shown to help" if result["content_adds"] else "Shown to help on validation rows only"
+    for helps, title in ((True, shown), (False, "Not shown to help")):
         if names := [name for name, evidence in result["inputs"].items() if evidence["helps"] == helps]:
             yield f"{title}: {', '.join(names)}."
     for name, test in result.get("explanations", {}).items():
@@ -127,14 +140,28 @@ def metrics(result: Result) -> Iterator[str]:
 def answer(row: Result) -> str:
     if row["error"]:
         return f"not scored: {row['error']}"
-    text = f"{row['probability']:.0%} likely to be popular (score {row['score']:+.2f})"
-    if row["views"] is not None:
-        text += f"; about {row['views']:,} views, 80% range {row['views_low']:,} to {row['views_high']:,}"
+    bar = "" if row["popular_views"] is None else f"over {row['popular_views']:,} views; "
+    text = f"{chance(row['probability'])} likely to be popular ({bar}score {row['score']:+.2f})"
     if row.get("probabilities"):
-        text += " (" + ", ".join(f"{name} {value:.0%}" for name, value in row["probabilities"].items()) + ")"
+        text += " (" + ", ".join(f"{name} {chance(value)}" for name, value in row["probabilities"].items()) + ")"
+    if row["views"] is not None:
+        text += f"; about {row['views']:,} views, range {row['views_low']:,} to {row['views_high']:,}"
+    if row["usual_views"] is not None:
+        text += f"; the usual is {row['usual_views']:,}"
     if row["age_days"] is not None:
-        text += f", at {row['age_days']:,.0f} days"
+        text += f"; all at {row['age_days']:,.0f} days"
     return " ".join([f"{text}.", *row["warnings"]])
+
+
+def _range_held(rows: Sequence[Result]) -> Iterator[str]:
+    if rows[0]["range_coverage"] is not None and any(row["views"] is not None for row in rows):
+        yield f"Such a range held {rows[0]['range_coverage']:.0%} of the run's test videos."
+
+
+def _strongest(words: Sequence[Result]) -> str:
+    """Empty where no word has an effect."""
+    strongest = sorted((word for word in words if abs(word["effect"]) >= 0.005), key=lambda word: -abs(word["effect"]))
+    return ", ".join(f"{word['word']} {word['effect']:+.2f}" for word in strongest[:5])
 
 
 def predictions(rows: Sequence[Result], out: str | None) -> Iterator[str]:
@@ -148,17 +175,19 @@ def predictions(rows: Sequence[Result], out: str | None) -> Iterator[str]:
     else:
         yield from (f"{row['id']}: {answer(row)}" for row in rows)
         yield f"{len(rows) - len(failed):,} scored, {len(failed):,} failed."
+    yield from _range_held(rows)
     if rows[0]["history_date"]:
         yield f"History up to {rows[0]['history_date']}."
 
 
 def explanation(result: Result) -> Iterator[str]:
     yield answer(result)
-    if len(result["frames"]) > 1:
+    yield from _range_held([result])
+    if len(result["frames"]) > 1 and result["shares"]["frames"]:
         frame = max(result["frames"], key=lambda frame: frame["attention"])
         yield f"Most attention: {frame['attention']:.0%} at {frame['time']:.1f} s."
-    if words := sorted(result["words"], key=lambda word: -abs(word["effect"]))[:5]:
-        yield "Strongest words: " + ", ".join(f"{word['word']} {word['effect']:+.2f}" for word in words)
+    if words := _strongest(result["words"]):
+        yield f"Strongest words: {words}"
     if unproven := [name for name in result["inputs_used"] if result["shown_to_help"].get(name) is False]:
         yield f"Not shown to help in this run: {', '.join(unproven)}."
     yield from columns([[f"{name}:", path] for name, path in result["files"].items()])
@@ -181,7 +210,11 @@ def demo(result: Result) -> Iterator[str]:
 
 def thumbnails(picks: Sequence[Result]) -> Iterator[str]:
     where = [pick["source"] if pick["time"] is None else f"{pick['time']:.1f} s" for pick in picks]
-    yield from columns([[f"{pick['score']:+.2f}", at, pick["file"]] for pick, at in zip(picks, where, strict=True)])
+    rows = [[at, pick["file"]] for pick, at in zip(picks, where, strict=True)]
+    if any(pick["lift"] for pick in picks):
+        views = ["" if pick["views"] is None else f"{pick['views']:,} views" for pick in picks]
+        rows = [[f"{pick['lift']:+.2f}", count, *row] for pick, count, row in zip(picks, views, rows, strict=True)]
+    yield from columns(rows)
     yield from picks[0]["warnings"]
     yield f"Contact sheet: {picks[0]['sheet']}"
 
@@ -189,12 +222,11 @@ def thumbnails(picks: Sequence[Result]) -> Iterator[str]:
 def headlines(ranked: Sequence[Result]) -> Iterator[str]:
     ties = sum(row["tied_with_best"] for row in ranked)
     for row in ranked:
-        standing = "" if not row["tied_with_best"] else "tied" if ties > 1 else "best"
-        yield f"{standing:<4}  {row['lift']:+.2f}  {row['headline']}"
-        if words := sorted(
-            (word for word in row["words"] if abs(word["effect"]) >= 0.005), key=lambda word: -abs(word["effect"])
-        ):
-            yield " " * 13 + ", ".join(f"{word['word']} {word['effect']:+.2f}" for word in words[:5])
+        standing = "" if not row["tied_with_best"] or len(ranked) == 1 else "tied" if ties > 1 else "best"
+        lift = f"{row['lift']:+.2f}  " if any(each["lift"] for each in ranked) else ""
+        yield f"{standing:<4}  {lift}{row['headline']}"
+        if words := _strongest(row["words"]):
+            yield " " * 13 + words
     yield from ranked[0]["warnings"]
     if not ranked[0]["shown_to_help"]:
         yield "Headlines were not shown to help in this run, so it cannot tell them apart."

@@ -1,4 +1,4 @@
-"""Measures of scores against outcomes, with bootstrap intervals.
+"""Measures of scores against outcomes, with intervals from a bootstrap of independent units.
 
 Each measure takes `counts` [resamples, videos], how often a resample holds each video, and returns [resamples].
 """
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 
 from popnet.catalog.targets import Target
-from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, least_gap, listed_pairs, pick_gain
+from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, least_gap, listed_pairs, pair_count, pick_gain
+from popnet.evaluation.units import effective_count
 
 RESAMPLES = 400
 _CELLS_AT_ONCE = 2_000_000
@@ -85,46 +86,58 @@ def group_numbers(rows: pl.DataFrame, column: str) -> NDArray[np.int64]:
     return rows.select(pl.col(column).fill_null(alone).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
 
 
-def _pair_accuracy(pairs: Floats, right: Floats, counts: Floats) -> Floats:
-    """To first order: a pair counts as often as the product of its two videos' counts."""
+def _pair_accuracy(pairs: Floats, right: Floats, counts: Floats, reach: Floats) -> Floats:
+    """To first order. reach: [videos], 2 where a video's partners are resampled apart from it, and 1 where with it."""
     if not pairs.any():
         return np.full(len(counts), np.nan)
     accuracy = right.sum() / pairs.sum()
-    return (accuracy + 2 * (counts - 1) @ (right - accuracy * pairs) / pairs.sum()).clip(0, 1)
+    return accuracy + (counts - 1) @ (reach * (right - accuracy * pairs)) / pairs.sum()
 
 
-def _resamples(videos: int) -> Iterator[Floats]:
+def _resamples(units: NDArray[np.int64]) -> Iterator[Floats]:
     """The rows as they are, then the resamples."""
-    yield np.ones((1, videos))
-    random, at_once = np.random.default_rng(0), max(1, _CELLS_AT_ONCE // videos)
+    yield np.ones((1, len(units)))
+    random, at_once, count = np.random.default_rng(0), max(1, _CELLS_AT_ONCE // len(units)), units.max() + 1
     for first in range(0, RESAMPLES, at_once):
-        drawn = random.integers(videos, size=(min(at_once, RESAMPLES - first), videos))
-        yield np.array([np.bincount(row, minlength=videos) for row in drawn], float)
+        drawn = random.integers(count, size=(min(at_once, RESAMPLES - first), count))
+        yield np.array([np.bincount(row, minlength=count) for row in drawn], float)[:, units]
+
+
+def _widened(samples: Floats, units: NDArray[np.int64]) -> Floats:
+    """A bootstrap of few units is too sure of itself. This gives its resamples the spread of Student's t."""
+    freedom = max(effective_count(units) - 1, 1)
+    factor = np.sqrt(1 + 1 / freedom) * special.stdtrit(freedom, 0.975) / special.ndtri(0.975)
+    return samples[0] + factor * (samples - samples[0])
 
 
 def sample_measures(
     rows: pl.DataFrame, scores: Mapping[str, Floats], probabilities: Mapping[str, Floats], target: Target
 ) -> dict[str, dict[str, Floats]]:
     """Contender, measure: the estimate and then its resamples. All contenders share resamples, so they can be
-    subtracted for a paired interval. `rows` needs `y`, `label`, and `channel` or the columns of a test."""
+    subtracted for a paired interval. `rows` needs `y`, `label`, `unit`, and `channel` or the columns of a test."""
     # Scores that differ by rounding alone are ties.
     scores = {name: values.round(6) for name, values in scores.items()}
     shares = {name: _pair_shares(rows, values, target) for name, values in scores.items()}
     parts: dict[str, list[dict[str, Floats]]] = {name: [] for name in scores}
-    for counts in _resamples(rows.height):
+    units = np.unique(rows["unit"].to_numpy(), return_inverse=True)[1]
+    partners = group_numbers(rows, "test" if target.divisor == "test" else "channel")
+    reach = 2 - np.minimum(np.bincount(units)[units] / np.bincount(partners)[partners], 1)
+    for counts in _resamples(units):
         outcome_ranks = _ranks(rows["y"].to_numpy(), counts)
         for name, values in scores.items():
             measures = _measures(values, probabilities[name], outcome_ranks, rows["label"].to_numpy(), counts)
-            parts[name].append(measures | {key: _pair_accuracy(*pairs, counts) for key, pairs in shares[name].items()})
+            measures |= {key: _pair_accuracy(*pairs, counts, reach) for key, pairs in shares[name].items()}
+            parts[name].append(measures)
     return {
-        name: {key: np.concatenate([part[key] for part in each]) for key in each[0]} for name, each in parts.items()
+        name: {key: _widened(np.concatenate([part[key] for part in each]), units) for key in each[0]}
+        for name, each in parts.items()
     }
 
 
-def interval(samples: Floats) -> list[float] | None:
+def interval(samples: Floats, least: float = -np.inf, most: float = np.inf) -> list[float] | None:
     """The central 95% of the resamples."""
     drawn = samples[1:][np.isfinite(samples[1:])]
-    return np.quantile(drawn, [0.025, 0.975]).tolist() if len(drawn) else None
+    return np.quantile(drawn, [0.025, 0.975]).clip(least, most).tolist() if len(drawn) else None
 
 
 def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str, Any]:
@@ -134,4 +147,14 @@ def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats,
     }
     if target.divisor == "test":
         summary["pick_gain"] = pick_gain(rows, scores.round(6))
-    return summary | {"intervals": {key: interval(values) for key, values in samples.items()}}
+    intervals = {key: interval(values, -1 if key == "spearman" else 0, 1) for key, values in samples.items()}
+    return summary | {"intervals": intervals}
+
+
+def count_pairs(rows: pl.DataFrame, target: Target) -> dict[str, int]:
+    """How many pairs stand behind each measure of pairs."""
+    if target.divisor == "test":
+        won = arm_pairs(rows).filter("won")
+        return {"pairs": won.height, "clear_pairs": int(won["clear"].sum())}
+    outcomes = rows["y"].to_numpy()
+    return {"pairs": pair_count(group_numbers(rows, "channel"), outcomes, least_gap(target.measure, outcomes))}

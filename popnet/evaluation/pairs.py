@@ -44,6 +44,10 @@ def channel_pairs(groups: NDArray[np.int64], outcomes: Floats, scores: Floats, g
     return pairs * weight, right * weight
 
 
+def pair_count(groups: NDArray[np.int64], outcomes: Floats, gap: float) -> int:
+    return int(_beaten(groups, outcomes, outcomes, gap)[0].sum())
+
+
 def arm_pairs(arms: pl.DataFrame) -> pl.DataFrame:
     """Every ordered pair of a test's arms whose click rates differ: `row`, `other`, whether `row` `won`, and
     whether the difference is `clear` of chance."""

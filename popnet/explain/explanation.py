@@ -1,6 +1,6 @@
 """Everything that can be said of one video's score."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from popnet.features.extraction import MEDIA_COLUMNS
 from popnet.features.sequences import Sequences
 from popnet.features.videos import INPUT_COLUMNS, Videos
 from popnet.media.files import content_key
-from popnet.predictor.answers import answers, require_scored
+from popnet.predictor.answers import answers, as_views, require_scored
 from popnet.predictor.predictor import Predictor
 from popnet.scorers.precedent import SIMILAR_VIEWS
 
@@ -34,6 +34,10 @@ class Seen:
     pixels: NDArray[np.uint8]  # [frames, side, side, 3]
     maps: Maps  # [frames, rows, columns, width]
     features: NDArray[np.float16]  # [frames, width]
+
+    def frame(self, index: int) -> "Seen":
+        one = slice(index, index + 1)
+        return Seen(self.key, self.times[one], self.frames[one], self.pixels[one], self.maps[one], self.features[one])
 
 
 @dataclass(frozen=True)
@@ -117,39 +121,54 @@ def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age
 
 
 def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:
+    """The map of an input without weight is flat."""
     if not seen:
         return {}
     from popnet.explain.heatmaps import grad_cam
 
-    return grad_cam(predictor.network, video.inputs, {name: each.maps for name, each in seen.items()})
+    model, maps = predictor.model, {name: each.maps for name, each in seen.items()}
+    found = grad_cam(predictor.network, video.without(set(model.silenced) - seen.keys()).inputs, maps)
+    return {name: each if model.weighs(name) else replace(each, cam=0 * each.cam) for name, each in found.items()}
+
+
+def _level_shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:
+    """From a typical video to the channel's usual, and from there to the baseline, which the lift starts from."""
+    model, frame = predictor.model, video.frame
+    if "channel" not in answer["inputs_used"] or frame["offset"][0] is None:
+        return {}
+    baseline, usual = answer["score"] - answer["lift"], frame.select(pl.col("usual") - pl.col("offset")).item()
+    shares = {} if usual is None else {"baseline": baseline - usual}
+    if predictor.channels.table.height == 1 or model.target.divisor == "usual":
+        return shares
+    typical_age = np.exp2([model.baseline.trend.medians.get("age", 0.0)]) - 1
+    typical = model.typical + model.baseline.growth(frame, typical_age, frame["age"].to_numpy())[0]
+    return {"channel": (baseline if usual is None else usual) - float(typical)} | shares
 
 
 def _shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:
-    """How much of the score goes when each input is hidden. The channel's is its baseline against a typical video."""
+    """How much of the score goes when each input is hidden."""
     names = [name for name in answer["inputs_used"] if name in (*INPUT_COLUMNS, "description", "category")]
     scores = predictor.model.score(without(video, [(), *((name,) for name in names)]), predictor.past)
-    channel = (
-        {"channel": answer["score"] - answer["lift"] - predictor.model.typical}
-        if predictor.model.weights.baseline
-        else {}
-    )
-    return {
-        name: round(share, 6)
-        for name, share in (channel | dict(zip(names, (scores[0] - scores[1:]).tolist(), strict=True))).items()
-    }
+    shares = _level_shares(predictor, video, answer)
+    for name, score in zip(names, scores[1:], strict=True):
+        shares[name] = float(scores[0] - score) if predictor.model.weighs(name) else 0.0
+    return {name: round(share, 6) for name, share in shares.items()}
 
 
 def _similar(predictor: Predictor, video: Videos) -> list[dict[str, Any]]:
-    views = predictor.model.precedent.views
+    """Each is brought to the answer's age, and set against the answer's usual."""
+    model, views = predictor.model, predictor.model.precedent.views
     frame = views.with_vectors(video)
     matrices = {view: views.matrix(view, frame) for view in views.names if view in SIMILAR_VIEWS}
     nearest = predictor.past.similar.nearest(frame, matrices, _SIMILAR).filter(pl.col("similarity") > 0)
-    level = predictor.past.expect(nearest).value if predictor.model.target.divisor != "test" else np.nan
+    ages = nearest["age"].to_numpy(), frame["age"].to_numpy().repeat(nearest.height)
+    values = nearest["value"].to_numpy() + model.baseline.growth(nearest, *ages)
     return nearest.select(
         "id", "headline", "thumbnail", "video", "similarity",
         views=pl.col("views").cast(pl.Int64),
         published=pl.col("published").dt.to_string("%F"),
-        against_usual=(pl.col("value") - level).fill_nan(None),
+        views_at_age=as_views(values if model.target.measure == "views" else values * np.nan),
+        against_usual=pl.Series(values - frame["usual"].to_numpy(), nan_to_null=True),
     ).to_dicts()  # fmt: skip
 
 
@@ -163,5 +182,5 @@ def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], wo
         words=word_effects(predictor, video, predictor.past, words)[0],
         shares=_shares(predictor, video, answer),
         similar=_similar(predictor, video),
-        helps={name: evidence.helps for name, evidence in predictor.model.evidence.items()},
+        helps=predictor.model.shown_to_help,
     )

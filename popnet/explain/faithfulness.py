@@ -94,9 +94,9 @@ def _word_drops(predictor: Predictor, rows: pl.DataFrame, random: np.random.Gene
 def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
     """On a fixed sample of a table's rows. Rows whose media cannot be read are passed over."""
     rows, random = rows.sample(fraction=1, shuffle=True, seed=0), np.random.default_rng(0)
-    headlines = rows.drop_nulls("headline").head(_HEADLINES * predictor.model.reads_headlines)
+    headlines = rows.drop_nulls("headline").head(_HEADLINES * predictor.model.weighs("headline"))
     drops = defaultdict(list, _word_drops(predictor, headlines, random) if headlines.height else {})
-    count = _VIDEOS if "frames" in predictor.model.widths else _PICTURES * ("thumbnail" in predictor.model.widths)
+    count = _VIDEOS if predictor.model.weighs("frames") else _PICTURES * predictor.model.weighs("thumbnail")
     correlations = []
     with progress("Testing explanations", min(count, rows.height), "video") as bar:
         for row in rows.head(count).iter_slices(1):
@@ -106,7 +106,8 @@ def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
             except MediaError:
                 continue
             video = as_video(predictor, row, seen)
-            for name, evidence in evidence_in(predictor, video, seen).items():
+            weighed = {name: each for name, each in seen.items() if predictor.model.weighs(name)}
+            for name, evidence in evidence_in(predictor, video, weighed).items():
                 drops["regions"].append(
                     _drops(predictor, video, name, _without_regions(predictor, seen[name], evidence, random))
                 )

@@ -21,6 +21,6 @@ def integrated_gradients(predictor: Predictor, videos: Videos) -> NDArray[np.flo
         return network(batch | {"headline": Items(vectors, batch["headline"].present)}).logit
 
     with torch.inference_mode(False), torch.backends.cudnn.flags(enabled=False):
-        items = gather(videos.inputs, np.arange(len(videos)), device_of(network))
+        items = gather(videos.without(predictor.model.silenced).inputs, np.arange(len(videos)), device_of(network))
         credits = captum.IntegratedGradients(logit).attribute(items["headline"].vectors.float().requires_grad_())
     return credits.sum(dim=-1).detach().cpu().numpy() * predictor.model.unit * predictor.model.weights.fusion

@@ -12,11 +12,8 @@ from popnet.nets.feeding import device_of, gather
 from popnet.nets.network import Network
 
 
-def grad_cam(
-    network: Network, inputs: Mapping[str, Sequences], maps: Mapping[str, Maps], branch: str | None = None
-) -> dict[str, Evidence]:
+def grad_cam(network: Network, inputs: Mapping[str, Sequences], maps: Mapping[str, Maps]) -> dict[str, Evidence]:
     """`inputs` hold one video; `maps` are the backbone's, [frames, rows, columns, width], for its picture inputs.
-    The fused logit is explained, or else that of one `branch`.
 
     A frame's features are the mean of its map, so the gradient at the features gives Grad-CAM's channel weights,
     and nothing goes back through the backbone.
@@ -26,9 +23,7 @@ def grad_cam(
         features = {name: items[name].vectors.float().requires_grad_() for name in maps}
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN refuses an LSTM's backward pass in eval mode
             output = network.eval()(items | {name: Items(features[name], items[name].present) for name in maps})
-            gradients = torch.autograd.grad(
-                (output.branches[branch] if branch else output).logit.sum(), list(features.values())
-            )
+            gradients = torch.autograd.grad(output.logit.sum(), list(features.values()))
     evidence = {}
     for (name, grids), gradient in zip(maps.items(), gradients, strict=True):
         weights = gradient[0].cpu().numpy() / (grids.shape[1] * grids.shape[2])

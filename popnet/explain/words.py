@@ -72,7 +72,9 @@ def word_effects(predictor: Predictor, videos: Videos, past: Past, method: str =
     attention = np.zeros((len(videos), 0), np.float32)  # n-grams attend to nothing
     if predictor.words:
         attention = model.neural.attention(videos.inputs, "headline")
-    if method == "deletion":
+    if not model.weighs("headline"):
+        effects = [np.zeros(len(words)) for words in split]
+    elif method == "deletion":
         effects = _deletions(predictor, videos, split, past)
     else:
         from popnet.explain.gradients import integrated_gradients

@@ -4,8 +4,9 @@ Unlike a mean of the nearest videos, it discounts what all of the channel's vide
 near-copies ten times. Nothing is learned, so a newer history needs no training.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -35,15 +36,13 @@ class Similar:
     def __init__(self, history: History, surprises: NDArray[np.float64], views: Views) -> None:
         """`surprises` is how far each video of the history beat what was expected of it."""
         frame = history.frame.with_columns(surprise=surprises)
-        # One of each set of duplicates, so that a video has at most one twin to leave out.
+        # One of each set of duplicates, so that they count once.
         self._history = History(
             frame.unique(["series", "key"], keep="first", maintain_order=True), history.min_age_days
         )
         self._views = views
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["series"].rle_id().to_numpy()
-        held = self._history.frame.select("series", "key").iter_rows()
-        self._positions = {video: position for position, video in enumerate(held)}
         self._block = lru_cache(maxsize=8)(self._factorise)
 
     def _factorise(self, view: str, first: int, last: int) -> _Block:
@@ -63,18 +62,29 @@ class Similar:
         weights = np.vstack([np.zeros_like(whitened), (whitening * whitened[:, None]).cumsum(axis=0)])
         return _Block(features, used, whitening, weights)
 
-    def _twins(self, videos: pl.DataFrame) -> NDArray[np.int64]:
-        asked = videos.select(series_name(), "key").iter_rows()
-        return np.fromiter((self._positions.get(video, -1) for video in asked), np.int64, videos.height)
+    @cached_property
+    def _positions(self) -> dict[tuple[str, str, str], list[int]]:
+        """By column, series and cell."""
+        positions = defaultdict(list)
+        for position, (series, key, test) in enumerate(self._history.frame.select("series", "key", "test").iter_rows()):
+            positions["key", series, key].append(position)
+            if test is not None:
+                positions["test", series, test].append(position)
+        return dict(positions)
+
+    def _kin(self, videos: pl.DataFrame) -> list[list[int]]:
+        """Where the history holds each video itself, or other arms of its test."""
+        return [
+            sorted({*self._positions.get(("key", series, key), ()), *self._positions.get(("test", series, test), ())})
+            for series, key, test in videos.select(series_name(), "key", "test").iter_rows()
+        ]
 
     def lifts(self, videos: pl.DataFrame, matrices: dict[str, Matrix]) -> dict[str, NDArray[np.float64]]:
         """For each view, how far above its channel's level each video should land, going by similar ones."""
         lifts = {view: np.zeros(videos.height) for view in matrices}
         start, end = self._history.spans(videos)
-        twin = self._twins(videos)
-        twin = np.where((twin >= start) & (twin < end), twin, -1)
-        known = np.flatnonzero(end - start > (twin >= 0))
-        start, end, twin = start[known], end[known], twin[known]
+        known = np.flatnonzero(end > start)
+        start, end = start[known], end[known]
         series_end = np.searchsorted(self._series, self._series[start], side="right")
         is_short = series_end - start < _PACK
         start = start + np.maximum(0, end - start - _DEPTH) // _STEP * _STEP
@@ -82,11 +92,14 @@ class Similar:
         last = np.where(
             is_short, np.minimum(first + 2 * _PACK, len(self._series)), np.minimum(series_end, first + _DEPTH + _STEP)
         )
-        asked = pl.DataFrame({"row": known, "first": first, "last": last, "start": start - first, "end": end - first})
-        asked = asked.with_columns(twin=np.where(twin >= start, twin - first, -1))
-        for (begin, stop), group in asked.group_by("first", "last", maintain_order=True):
-            rows = group["row"].to_numpy()
-            pasts, past_of = np.unique(group.select("start", "end", "twin").to_numpy(), axis=0, return_inverse=True)
+        asked = defaultdict(list)  # block, and how many are left out of it: rows, each with its past in the block
+        bounds = np.column_stack([known, first, last, start, end]).tolist()
+        for (row, begin, stop, oldest, newest), kin in zip(bounds, self._kin(videos[known]), strict=True):
+            left_out = [position - begin for position in kin if oldest <= position < newest]
+            asked[begin, stop, len(left_out)].append([row, oldest - begin, newest - begin, *left_out])
+        for (begin, stop, _), group in sorted(asked.items()):
+            rows, spans = np.array(group)[:, 0], np.array(group)[:, 1:]
+            pasts, past_of = np.unique(spans, axis=0, return_inverse=True)
             for view, matrix in matrices.items():
                 block = self._block(view, begin, stop)
                 lifts[view][rows] = _predict(
@@ -110,15 +123,18 @@ class Similar:
 def _predict(
     block: _Block, surprises: NDArray[np.float64], pasts: NDArray[np.int64], past_of: NDArray[np.intp], videos: Matrix
 ) -> NDArray[np.float64]:
-    """pasts: [distinct, 3], a start, an end and a twin (or -1) in the block; past_of: [videos]."""
-    start, end, twin = pasts.T
-    positions = np.arange(len(surprises))
+    """pasts: [distinct, 2 + left out]: a start, an end and videos to leave out, in the block; past_of: [videos]."""
+    start, end, left_out = pasts[:, 0], pasts[:, 1], pasts[:, 2:]
+    positions, each = np.arange(len(surprises)), np.arange(len(pasts))[:, None]
     weights = block.weights[end]  # [distinct, past]
-    left = np.flatnonzero(twin >= 0)
-    # Leaving one video out is a rank-one change, along its column of the inverse covariance.
-    columns = (block.whitening[:, twin[left]].T * (positions < end[left, None])) @ block.whitening
-    weights[left] -= columns * (weights[left, twin[left]] / columns[np.arange(len(left)), twin[left]])[:, None]
-    known = (positions >= start[:, None]) & (positions < end[:, None]) & (positions != twin[:, None])
+    known = (positions >= start[:, None]) & (positions < end[:, None])
+    if left_out.size:
+        # Leaving videos out is a low-rank change, along their columns of the inverse covariance.
+        whitened = block.whitening.T[left_out] * (positions < end[:, None, None])  # [distinct, left out, past]
+        columns = (whitened.reshape(-1, len(positions)) @ block.whitening).reshape(whitened.shape)
+        among_them = np.take_along_axis(columns, left_out[:, None], axis=2)
+        weights -= np.einsum("dlp,dl->dp", columns, np.linalg.solve(among_them, weights[each, left_out, None])[..., 0])
+        known[each, left_out] = False
     weights *= known
     without_content = known @ surprises / (known.sum(axis=1) + (1 + _NOISE) / _LEVEL)
     level = _LEVEL * weights.sum(axis=1) - without_content

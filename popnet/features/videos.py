@@ -24,6 +24,11 @@ class Videos:
     def select(self, rows: Rows) -> "Videos":
         return Videos(self.frame[rows], {name: sequences.select(rows) for name, sequences in self.inputs.items()})
 
+    def without(self, names: Collection[str]) -> "Videos":
+        """The network finds these inputs absent. The frame stays as it is."""
+        absent = np.ones(len(self), bool)
+        return Videos(self.frame, self.inputs | {name: self.inputs[name].hide(absent) for name in names})
+
     def split(self, *splits: str) -> "Videos":
         return self.select(np.flatnonzero(self.frame["split"].is_in(splits)))
 

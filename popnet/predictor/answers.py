@@ -7,9 +7,17 @@ from popnet.errors import PopnetError
 from popnet.features.videos import Videos
 from popnet.features.views import weekday
 from popnet.predictor.predictor import Predictor
+from popnet.scorers.baseline import Floats
 from popnet.scorers.stack import Stack, texts
 
-_NUMBERS = ("probability", "score", "lift", "views", "views_low", "views_high", "usual_views")
+_NUMBERS = (
+    "probability", "score", "lift", "views", "views_low", "views_high", "usual_views", "baseline_views", "popular_views"
+)  # fmt: skip
+
+
+def as_views(values: Floats) -> pl.Series:
+    """From the scale of `value`; null for NaN."""
+    return pl.Series(np.maximum(2**values - 1, 0).round(), nan_to_null=True).cast(pl.Int64, strict=False)
 
 
 def _content_present(predictor: Predictor, videos: Videos) -> dict[str, pl.Series]:
@@ -26,9 +34,7 @@ def _inputs_present(predictor: Predictor, videos: Videos, known: np.ndarray) -> 
     model, frame, present = predictor.model, videos.frame, _content_present(predictor, videos)
     context = {"description": frame["description"], "category": frame["category"], "weekday": weekday(frame)}
     present |= {
-        name: cells.is_not_null()
-        for name, cells in context.items()
-        if name in model.evidence and model.evidence[name].helps
+        name: cells.is_not_null() for name, cells in context.items() if name in model.evidence and model.weighs(name)
     }
     if model.weights.baseline and model.target.divisor != "test":
         present["channel"] = pl.Series(known > 0)
@@ -64,13 +70,20 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
     model, terms = predictor.model, predictor.model.terms(videos, predictor.past)
     score, known = model.weights.score(terms), terms.expectation.known
     low, high = model.range(terms.expectation.spread, known)
-    offset = videos.frame["offset"].to_numpy() if model.target.measure == "views" else np.nan
-    outcomes = {"views": score, "views_low": score + low, "views_high": score + high, "usual_views": terms.channel}
-    views = {name: np.maximum(2 ** (outcome + offset) - 1, 0).round() for name, outcome in outcomes.items()}
+    offset = videos.frame["offset"].to_numpy()
+    values = {
+        "views": score + offset,
+        "views_low": score + low + offset,
+        "views_high": score + high + offset,
+        "usual_views": videos.frame["usual"].to_numpy(),
+        "baseline_views": model.weights.base(terms) + offset,
+        "popular_views": model.target.cut + offset,
+    }
+    counts_views = model.target.measure == "views"
     present = _inputs_present(predictor, videos, known)
     nothing = pl.Series([False] * len(videos))
     frame = videos.frame.with_columns(
-        *(pl.Series(name, values, nan_to_null=True).cast(pl.Int64, strict=False) for name, values in views.items()),
+        **{name: as_views(each) if counts_views else pl.lit(None, pl.Int64) for name, each in values.items()},
         probability=model.curves["model"](score),
         score=score,
         lift=model.weights.lift(terms),
@@ -90,6 +103,7 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
         "id",
         *(pl.when(scored).then(name).alias(name) for name in _NUMBERS),
         *members,
+        range_coverage=pl.lit(predictor.facts["range_coverage"], pl.Float64),
         age_days=pl.col("age").round(1),
         history_date=pl.lit(predictor.history_date, pl.String),
         inputs_used=pl.when(scored).then("inputs_used").otherwise(no_texts),

@@ -1,6 +1,6 @@
 """The score: baseline + fusion + precedent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
+from popnet.features.views import INPUT_OF
 from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend, drifted
 from popnet.scorers.calibration import Curve, Range
 from popnet.scorers.neural import Logits, Neural
@@ -95,6 +96,7 @@ class Model:
     unit: float  # of the outcome, for each logit of the network
     widths: dict[str, int]  # input: the width of its vectors
     learner: Neural | Stack  # the stack, under experiment=ngrams, stands where the fusion would
+    silenced: list[str]  # unproven inputs, which the network is not shown
     baseline: Baseline
     followers: Trend
     precedent: Precedent
@@ -123,12 +125,23 @@ class Model:
     def reads_descriptions(self) -> bool:
         return "description" in (self.learner.vocabularies if isinstance(self.learner, Stack) else self.evidence)
 
+    def weighs(self, name: str) -> bool:
+        """Whether that input can move the score at all."""
+        read = self.learner.vocabularies if isinstance(self.learner, Stack) else self.widths.keys() - self.silenced
+        views = {signal.partition(".")[0] for signal, weight in self.precedent.weights.items() if weight}
+        in_precedent = any(INPUT_OF[view] == name for view in views)
+        return bool(self.weights.fusion and name in read) or bool(self.weights.precedent and in_precedent)
+
+    @property
+    def shown_to_help(self) -> dict[str, bool]:
+        return {name: evidence.helps and self.weighs(name) for name, evidence in self.evidence.items()}
+
     def past(self, history: History) -> Past:
         return Past(history, self.baseline, self.precedent)
 
     def terms(self, videos: Videos, past: Past) -> Terms:
         """The frame needs `offset`, null where unknown."""
-        expectation, logits = past.expect(videos.frame), logits_of(self.learner, videos)
+        expectation, logits = past.expect(videos.frame), logits_of(self.learner, videos.without(self.silenced))
         has_precedent = any(self.precedent.weights.values())
         return Terms(
             expectation,
@@ -138,6 +151,13 @@ class Model:
             {name: self.unit * logit for name, logit in logits.branches.items()},
             self.precedent(videos, expectation, past.similar) if has_precedent else np.zeros(len(videos)),
         )
+
+    def contenders(self, videos: Videos, terms: Terms) -> dict[str, Floats]:
+        """As `Weights.contenders`. A silenced input's branch is heard here, to show what it would have done."""
+        if self.silenced:
+            branches = {name: self.unit * logit for name, logit in logits_of(self.learner, videos).branches.items()}
+            terms = replace(terms, branches=branches)
+        return self.weights.contenders(terms)
 
     def score(self, videos: Videos, past: Past) -> Floats:
         return self.weights.score(self.terms(videos, past))

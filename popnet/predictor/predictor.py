@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from popnet.catalog.catalogue import keep_mature, measured_rows, offsets
+from popnet.catalog.catalogue import Selection, add_ages, age_in_days, arms_test, measured_rows, offsets, skip_young
 from popnet.catalog.history import History
-from popnet.catalog.identity import with_keys
+from popnet.catalog.identity import KnownVideos, with_keys
 from popnet.catalog.table import Table, TableOptions, has, read_table
 from popnet.catalog.targets import require_outcome
 from popnet.console import note
@@ -25,6 +25,7 @@ from popnet.predictor.channels import Channels
 from popnet.predictor.files import RunFiles
 from popnet.predictor.model import Past
 from popnet.predictor.storage import history_columns, load_model, words_folder
+from popnet.predictor.usual import with_usual
 
 if TYPE_CHECKING:
     from popnet.nets.network import Network
@@ -37,13 +38,15 @@ class Predictor:
         self.extractor = Extractor(self.settings)
         self.files = files
         self.dated = has(stored.known, "published")
-        self.usual_age = stored.known.filter(split="train").select(pl.col("age").median()).item()
+        self.recorded = stored.known  # as it was trained; `known` may be brought up to date
+        # A table that was young all through has set a lower bar.
+        was_young = (stored.known["age"] < self.settings.min_age_days).any()
+        self.mature_days = 0.0 if was_young else self.settings.min_age_days
         self._adopt(stored.known)
 
     def _adopt(self, known: pl.DataFrame) -> None:
         self.known = known
-        self.channels = Channels(known)
-        self._key_of_id = dict(known.select("given_id", "key").drop_nulls().iter_rows())
+        self.channels, self._videos = Channels(known), KnownVideos(known)
         self.past = self.past_of(known)
         self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
 
@@ -100,8 +103,23 @@ class Predictor:
             )
         return table.frame
 
+    def with_collection_date(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """For a table's published videos, the newest stands in where `collected` is empty. A row without views that is
+        dated after all that the run knows is a plan, and a single date says nothing of ages."""
+        known_until = self.known.select(
+            (pl.col("published") + pl.duration(seconds=86_400 * pl.col("age"))).max()
+        ).item()
+        is_out = pl.col("views").is_not_null() | (pl.col("published") <= pl.lit(known_until, pl.Datetime("us")))
+        dates = pl.col("published").filter(is_out)
+        return frame.with_columns(
+            pl.col("collected").fill_null(pl.when(is_out & (dates.max() > dates.min())).then(dates.max()))
+        )
+
     def complete(self, frame: pl.DataFrame, age_days: float | None = None) -> pl.DataFrame:
-        """Fills in what the run knows of each row's channel, and hides what the model does not use."""
+        """Fills in what the run knows of each row's channel, and hides what the model does not use.
+
+        Adds `given_age`, null where the channel's usual is to set it, and whether the row is a `mature` one as counted.
+        """
         if age_days is not None and not 0 <= age_days < float("inf"):
             raise PopnetError(f"--age-days is {age_days:g}, but must be 0 or more.")
         unused = [column for name, column in MEDIA_COLUMNS.items() if name not in self.model.widths]
@@ -109,51 +127,72 @@ class Predictor:
         frame = self.channels.resolve(
             frame.with_columns(pl.lit(None, frame.schema[name]).alias(name) for name in unused)
         )
-        measured = ((pl.col("collected") - pl.col("published")).dt.total_seconds() / 86_400).clip(lower_bound=0)
-        ages = [pl.lit(age_days, pl.Float64), pl.col("age") if "age" in frame.columns else measured]
-        age = pl.coalesce(*ages, pl.lit(self.usual_age, pl.Float64)) if self.dated else pl.lit(None, pl.Float64)
-        return frame.with_columns(age=age)
-
-    def identify(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Adds the `key` and `offset`. A row with a known id is that video, whatever has been edited since."""
-        known_keys = pl.Series([self._key_of_id.get(name) for name in frame["given_id"].to_list()], dtype=pl.String)
-        frame = with_keys(frame).with_columns(key=pl.coalesce(known_keys, "key"))
-        divisor = self.model.target.divisor
+        counted = pl.col("age") if "age" in frame.columns else age_in_days(pl.col("collected"))
         return frame.with_columns(
-            offset=None if divisor == "test" else offsets(frame, divisor, self.past.history)
-        ).cast({"offset": pl.Float64})
+            arms_test(self.model.target.divisor),
+            given_age=pl.when(self.dated).then(pl.lit(age_days, pl.Float64).fill_null(counted)),
+            mature=((counted >= self.mature_days) & (age_days is None)).fill_null(False),
+        )
 
-    def prepare(self, frame: pl.DataFrame, age_days: float | None = None) -> Videos:
+    def identify(self, frame: pl.DataFrame, *, published: bool = False) -> pl.DataFrame:
+        """Adds `key`, `age`, `usual` and `offset`. Rows of `published` videos may also be each other's duplicates."""
+        known = pl.lit(self._videos.keys(frame, published=published))
+        if published:
+            frame = with_keys(frame).with_columns(known=known)
+            known = pl.coalesce("known", pl.col("known").min().over("key"), "key")
+        frame, divisor = frame.with_columns(key=known.fill_null("")), self.model.target.divisor
+        if divisor == "test":  # a known arm must not meet the others of its test
+            tests = self.known.unique("key", keep="last")
+            test = pl.col("key").replace_strict(tests["key"], tests["test"], default=None)
+            frame = frame.with_columns(pl.col("test").fill_null(test))
+        frame = with_usual(frame, self.past.history, self.model)
+        # A test's mean is never known beforehand.
+        offset = "usual" if divisor == "usual" else None if divisor == "test" else offsets(frame, divisor, None)
+        return frame.with_columns(offset=offset).cast({"offset": pl.Float64})
+
+    def prepare(self, frame: pl.DataFrame, age_days: float | None = None, *, published: bool = False) -> Videos:
         """From a table's rows to what the model scores, extracting what the cache lacks."""
         with self.loading("words"):
-            frame = self.identify(self.extractor.extract(self.complete(frame, age_days)).frame)
+            frame = self.identify(self.extractor.extract(self.complete(frame, age_days)).frame, published=published)
         return attach_inputs(frame, self.model.widths, self.extractor, self.words)
 
-    def measured(self, table: Table) -> tuple[Videos, int]:
-        """The mature rows of a table that have an outcome, and how many rows were skipped."""
+    def measured(self, table: Table, *, as_history: bool = False) -> tuple[Selection, int]:
+        """The rows of a table that have an outcome and are as mature as the run's own, and how many were too young."""
         require_outcome(table, self.model.target.measure)
-        rows = measured_rows(table, self.model.target.measure)
-        if self.dated and not has(rows.frame, "published"):
-            raise PopnetError(f"This run was trained with dates, and {table.name} has none. Add a published column.")
-        if not self.dated:
-            rows.frame = rows.frame.with_columns(published=pl.lit(None, pl.Datetime("us")))
-        keep_mature(rows, self.settings.min_age_days)
+        rows, young = measured_rows(table, self.model.target.measure), 0
+        if self.dated:
+            add_ages(rows)
+            if rows.frame.height and not has(rows.frame, "published"):
+                raise PopnetError(
+                    f"This run was trained with dates, and {table.name} has too few. Add a published column."
+                )
+        if self.dated or as_history:
+            young = skip_young(rows, self.mature_days)
         for message in rows.notes:
             note(message)
-        if rows.frame.is_empty():
-            raise PopnetError(f"{table.name} has no mature video with an outcome. Run popnet check on it.")
-        return self.prepare(rows.frame), rows.skipped.height
+        if rows.frame.is_empty() and not young:
+            raise PopnetError(f"{table.name} has no video with an outcome. Run popnet check on it.")
+        return rows, young
 
     def merged(self, videos: Videos) -> pl.DataFrame:
-        """The known rows, with these in place of older observations of the same videos."""
-        new = history_columns(self.model.precedent.describe(videos)).with_columns(split=pl.lit(None, pl.String))
+        """The known rows, with these in place of older observations of the same videos, whose split they keep."""
+        splits = self.known.unique("key", keep="first")
+        new = history_columns(self.model.precedent.describe(videos)).with_columns(
+            split=pl.col("key").replace_strict(splits["key"], splits["split"], default=None)
+        )
         same_id = pl.col("given_id").is_in(new["given_id"].drop_nulls().implode()).fill_null(False)
         same_key = pl.col("key").is_in(new.filter(pl.col("given_id").is_null())["key"].implode())
         same_key |= pl.col("given_id").is_null() & pl.col("key").is_in(new["key"].implode())
-        return pl.concat([self.known.filter(~same_id & ~same_key), new])
+        return pl.concat([self.known.filter(~same_id & ~same_key).select(new.columns), new])
 
     def with_history(self, table: Table) -> "Predictor":
         """The same weights, with the history brought up to date."""
+        rows, young = self.measured(table, as_history=True)
+        if young:
+            note(
+                f"{young:,} videos of {table.name} are under {self.mature_days:g} days old, so they are no history yet."
+            )
         updated = copy.copy(self)
-        updated._adopt(self.merged(self.measured(table)[0]))
+        if rows.frame.height:
+            updated._adopt(self.merged(self.prepare(rows.frame, published=True)))
         return updated

@@ -14,6 +14,7 @@ from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
 from popnet.features.word_files import prepared_words
 from popnet.predictor.files import RECORD, WORDS, RunFiles
+from popnet.predictor.migrations import from_format_1
 from popnet.predictor.model import Evidence, Model, Weights
 from popnet.scorers.baseline import Baseline, Trend
 from popnet.scorers.calibration import Curve, Range
@@ -22,11 +23,12 @@ from popnet.scorers.precedent import Precedent
 from popnet.scorers.stack import Stack
 from popnet.settings import Settings, settings_from
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _OWN_POOLS = [{"_target_": f"popnet.nets.pooling.{name}"} for name in ("AttentionPool", "MeanPool", "LstmPool")]
 _KEPT_COLUMNS = (
     "id", "given_id", "key", "split", "test", "channel", "channel_name", "format", "published", "collected", "age",
-    "followers", "views", "clicks", "impressions", "value", "headline", "video", "thumbnail",
+    "followers", "views", "clicks", "impressions", "value", "headline", "video", "thumbnail", "video_key",
+    "thumbnail_key",
 )  # fmt: skip
 
 
@@ -35,7 +37,7 @@ class Stored:
     settings: Settings
     model: Model
     known: pl.DataFrame  # every mature row, from `Precedent.describe`
-    facts: dict[str, Any]  # fingerprint, columns, notes, categories
+    facts: dict[str, Any]  # fingerprint, columns, notes, categories; range_coverage, as found on the test rows
 
 
 def history_columns(frame: pl.DataFrame) -> pl.DataFrame:
@@ -47,15 +49,19 @@ def words_folder(run: Path, settings: Settings) -> Path:
     return run / WORDS if settings.words.path else prepared_words(settings.words)
 
 
+def save_record(run: Path, stored: Stored) -> None:
+    """model.json: all but the arrays and the history."""
+    parts = {name: part for name, part in vars(stored.model).items() if name != "learner"}
+    parts["precedent"] = stored.model.precedent.stored()[0]
+    record = {"format_version": FORMAT_VERSION, "facts": stored.facts, "settings": stored.settings, "model": parts}
+    (run / RECORD).write_text(json.dumps(record, default=asdict, indent=1), encoding="utf-8")
+
+
 def save_model(run: Path, stored: Stored) -> None:
     model, history = stored.model, io.BytesIO()
-    precedent, arrays = model.precedent.stored()
-    parts = {name: part for name, part in vars(model).items() if name != "learner"} | {"precedent": precedent}
-    record = {"format_version": FORMAT_VERSION, "facts": stored.facts, "settings": stored.settings, "model": parts}
     history_columns(stored.known).write_parquet(history)
     contents = {
-        RECORD: json.dumps(record, default=asdict, indent=1).encode(),
-        "model/precedent.safetensors": safetensors.numpy.save(arrays),
+        "model/precedent.safetensors": safetensors.numpy.save(model.precedent.stored()[1]),
         "model/history.parquet": history.getvalue(),
     }
     if isinstance(model.learner, Stack):
@@ -66,6 +72,7 @@ def save_model(run: Path, stored: Stored) -> None:
     (run / "model").mkdir(exist_ok=True)
     for name, content in contents.items():
         (run / name).write_bytes(content)
+    save_record(run, stored)
     if stored.settings.words.path and "headline" in model.widths:
         shutil.copytree(prepared_words(stored.settings.words), run / WORDS, dirs_exist_ok=True)
 
@@ -84,6 +91,9 @@ def load_model(files: RunFiles, trust: bool) -> Stored:
         record = files.json(RECORD)
         if record["format_version"] > FORMAT_VERSION:
             raise PopnetError(f"{files.folder} was written by a newer popnet. Upgrade popnet to open it.")
+        known = pl.read_parquet(files["model/history.parquet"])
+        if record["format_version"] == 1:
+            record, known = from_format_1(record, known, files)
         # Stored text is never an interpolation, which could read the environment.
         literal = json.loads(json.dumps(record["settings"]).replace("${", "\\\\${"))
         settings, parts = settings_from(literal), record["model"]
@@ -104,7 +114,6 @@ def load_model(files: RunFiles, trust: bool) -> Stored:
             "range": Range(**parts["range"]),
             "evidence": {name: Evidence(**evidence) for name, evidence in parts["evidence"].items()},
         }
-        known = pl.read_parquet(files["model/history.parquet"])
         return Stored(settings, Model(**parts | typed), known, record["facts"])
     except PopnetError:
         raise

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from popnet.evaluation.metrics import calibration_bins, spearman
-from popnet.evaluation.pairs import Floats, channel_pairs, least_gap
+from popnet.evaluation.pairs import Floats, channel_pairs, least_gap, pair_count
 from popnet.predictor.predictor import Predictor
 from popnet.reports.covers import cover_of
 from popnet.reports.pages import render
@@ -76,7 +76,8 @@ def _by_channel(rows: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
     for channel in sizes.filter(pl.col("count") >= _LEAST_CHANNEL, pl.col("channel") != "")["channel"].head(_CHANNELS):
         videos = rows.filter(channel=channel)
         outcomes, scores = videos["y"].to_numpy(), videos["score"].to_numpy().round(6)
-        pairs, right = channel_pairs(np.zeros(videos.height, np.int64), outcomes, scores, least_gap(measure, outcomes))
+        one_group, gap = np.zeros(videos.height, np.int64), least_gap(measure, outcomes)
+        pairs, right = channel_pairs(one_group, outcomes, scores, gap)
         results.append(
             {
                 "name": videos["channel_name"][0] or channel,
@@ -84,6 +85,7 @@ def _by_channel(rows: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
                 "accuracy": ((videos["probability"] > 0.5) == videos["label"]).mean(),
                 "spearman": spearman(scores, outcomes),
                 "pairs": right.sum() / pairs.sum() if pairs.any() else None,
+                "pair_count": pair_count(one_group, outcomes, gap),
             }
         )
     return results

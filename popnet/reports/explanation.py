@@ -18,9 +18,10 @@ from popnet.outputs import Outputs
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.covers import cover_of
+from popnet.reports.figures import chance, rounded
 from popnet.reports.film import write_overlaid
 from popnet.reports.overlay import Pixels, overlay, shrink
-from popnet.reports.pages import chance, render, rounded
+from popnet.reports.pages import render
 
 PAGE_SIDE = 720
 _FILES = {"page": "explanation.html", "sheet": "contact_sheet.png", "video": "heatmap.mp4", "maps": "maps.npz"}
@@ -52,9 +53,9 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "target": predictor.model.target,
         "shares": explanation.shares,
         "helps": explanation.helps,
-        "frames": frames_for_page(explanation, "frames"),
-        "thumbnail": frames_for_page(explanation, "thumbnail"),
-        "words": explanation.words,
+        # An input without weight has no effects to show.
+        **{name: frames_for_page(explanation, name) if explanation.shares.get(name) else [] for name in _HEATMAP_NAMES},
+        "words": explanation.words if explanation.shares.get("headline") else [],
         "similar": [past | {"picture": cover_of(past, predictor)} for past in explanation.similar],
     }
 
@@ -72,7 +73,12 @@ def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Ima
             f"to {rounded(answer['views_high'])})"
         )
     bands = [sheet.text_band(title, 28, soft=False)]
-    if explanation.words:
+    if answer["usual_views"] is not None:
+        age = "" if answer["age_days"] is None else f" Both are at {answer['age_days']:,.0f} days."
+        bands.append(sheet.text_band(f"The channel's usual is {rounded(answer['usual_views'])}.{age}"))
+    if idle := [name for name in explanation.helps if explanation.shares.get(name) == 0]:
+        bands.append(sheet.text_band(f"Without weight in this run's score: {', '.join(idle)}."))
+    if values["words"]:
         legend = "Headline: red words raise the score, blue ones lower it, and the underline is attention"
         bands += [sheet.text_band(legend + _helped(explanation, "headline")), sheet.headline_band(explanation.words)]
     if frames := values["frames"]:

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image
 
+from popnet.reports.figures import as_change, chance, rounded
 from popnet.reports.shades import shades
 
 
@@ -19,29 +20,10 @@ def embedded(pixels: NDArray[np.uint8]) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def rounded(count: float) -> str:
-    """Two significant figures: more would claim a precision that the range denies."""
-    return f"{float(f'{count:.2g}'):,.0f}"
-
-
-def chance(probability: float) -> str:
-    """Never 0% or 100%, which no model can promise."""
-    return f"{min(max(probability, 0.01), 0.99):.0%}"
-
-
 def positions(counts: list[float]) -> list[float]:
     """Percentages along a log scale that holds them all."""
     logs = np.log1p(counts)
     return (6 + 88 * (logs - logs.min()) / max(np.ptp(logs), 1e-9)).round(1).tolist()
-
-
-def as_change(lift: float, measure: str) -> str:
-    """A difference in score as a reader would put it."""
-    if measure == "column":
-        return f"{lift:+.3g}".replace("-", "−")
-    factor = 2**lift
-    text = f"×{factor:.1f}" if factor >= 2 else f"{factor - 1:+.0%}".replace("-", "−")
-    return "0%" if text[1:] == "0%" else text
 
 
 @cache

@@ -108,6 +108,16 @@ class Baseline:
         size, age = (self.trend.against_median(videos, name) / 3 for name in ("followers", "age"))
         return np.column_stack([np.ones(len(count)), count == 0, (count == 0) * size, size * age])
 
+    def growth(self, videos: pl.DataFrame, ages: Floats, later: Floats) -> Floats:
+        """How much a known channel's videos gain between two ages, in days. 0 in a run without dates."""
+        if "age" not in self.trend.knots:
+            return np.zeros(videos.height)
+        before, after = (
+            self.trend(frame) + self._situations(frame, np.ones(videos.height)) @ self.corrections
+            for frame in (videos.select("followers", "format", age=each) for each in (ages, later))
+        )
+        return after - before
+
     def above_trend(self, videos: pl.DataFrame) -> Floats:
         return videos["value"].to_numpy() - self.trend(videos)
 

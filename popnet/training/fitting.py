@@ -1,6 +1,5 @@
 """Fits every term of the score on the train and val rows. Test rows never reach this module."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,21 +11,26 @@ from popnet.catalog.history import History
 from popnet.catalog.targets import Target
 from popnet.classic.counts import fit_stack
 from popnet.evaluation.metrics import group_numbers, spearman
+from popnet.evaluation.units import with_units
+from popnet.features.sequences import Rows
 from popnet.features.videos import Videos
-from popnet.predictor.model import Evidence, Model, Terms, Weights, against_divisor, logits_of
-from popnet.scorers.baseline import Baseline, Trend, drifted
+from popnet.predictor.model import Model, Terms, Weights, against_divisor, logits_of
+from popnet.scorers.baseline import Baseline, Floats, Trend, drifted
 from popnet.scorers.calibration import LOGITS_A_DEVIATION, Curve, Range
-from popnet.scorers.neural import Logits
+from popnet.scorers.neural import Neural
+from popnet.scorers.stack import Stack
 from popnet.settings import Settings
 from popnet.training.folds import Folds, make_folds
 from popnet.training.modules import Goal
 from popnet.training.precedent import fit_precedent
 from popnet.training.stages import Stages
-from popnet.training.weighing import PROOF_Z, HeldOut
+from popnet.training.weighing import HeldOut, prove
 
 _ENOUGH_VAL_ROWS = 150  # with fewer, the network is cross-validated too
 _STOPPING_SHARE = 0.15  # of a fold's rows
 _LEVEL_DOUBT = 30  # in rows
+
+Learners = list[tuple[Neural | Stack, Rows]]  # each with rows that it did not learn from
 
 
 def fit_model(
@@ -72,26 +76,31 @@ def fit_model(
 
     folds = make_folds(frame, split_kind)
     tests = group_numbers(frame, "test") if target.divisor == "test" else np.zeros(len(videos), np.int64)
-    out_of_fold = HeldOut(folds.fold >= 0, residuals, tests, folds.rolling)
-    precedent = fit_precedent(videos, known, baseline, folds, out_of_fold, settings)
+    units = with_units(frame, frame["channel"].clear() if split_kind == "channel" else frame["channel"])["unit"]
+    # Content is judged by what it adds to the channel, also in a model that leaves the channel out.
+    out_of_fold = HeldOut(folds.fold >= 0, outcomes - channel, tests, units.to_numpy(), folds.rolling)
+    fitted = fit_precedent(videos, known, baseline, folds, out_of_fold, settings)
 
     if has_baseline and is_val.sum() < _ENOUGH_VAL_ROWS:
-        held, logits = out_of_fold, _cross_validate(stages, folds)
+        held, learners = out_of_fold, _cross_validate(stages, folds)
     else:
-        found = logits_of(learner, videos.select(stages.val))
-        held, logits = replace(out_of_fold, rows=is_val, rolling=True), _empty_logits(len(videos), found.branches)
-        _fill(logits, stages.val, found)
+        held, learners = replace(out_of_fold, rows=is_val, rolling=True), [(learner, stages.val)]
+    fusion, branches = _held_out_scores(learners, videos, unit)
+    # The members of a stack are no inputs.
+    evidence = prove([(out_of_fold, fitted.by_input()), (held, {"headline": fusion} if settings.classic else branches)])
+    proven = [name for name in evidence if evidence[name].helps]
+    precedent, by_precedent = fitted.weighed(proven, out_of_fold)
+    silenced = [name for name in videos.inputs if has_baseline and name not in proven]
+    if is_heard := len(silenced) < len(videos.inputs):
+        fusion = _held_out_scores(learners, videos.without(silenced), unit)[0] if silenced else fusion
 
-    branches = {name: unit * logit for name, logit in logits.branches.items()}
     alone = against_divisor(followers(frame), frame, target, typical, alone=True)
-    terms = Terms(expectation, channel, alone, unit * logits.fused, branches, precedent.held_out)
-    z = precedent.z | {
-        name: max(value, precedent.z.get(name, value)) for name, value in held.z_of_each(branches).items()
-    }
-    if settings.classic:  # its members are no inputs; it is judged by what it adds to the channel
-        z = {"headline": replace(held, residuals=outcomes - channel).z(terms.fusion)}
-    evidence = {name: Evidence(value >= PROOF_Z, value) for name, value in z.items()}
-    weights = _weigh_terms(terms, held, evidence) if has_baseline else Weights(0.0, target.cut, 1.0, 0.0)
+    terms = Terms(expectation, channel, alone, fusion, branches, by_precedent)
+    weights = Weights(0.0, target.cut, 1.0, 0.0)
+    if has_baseline:
+        shares = held.weigh({"precedent": by_precedent} | ({"fusion": fusion} if is_heard else {}))
+        weights = Weights(1.0, 0.0, shares.get("fusion", 0.0), shares["precedent"])
+    weights, curve = _centred(weights, terms, held.rows, outcomes, target.cut)
 
     rows, scores = held.rows, weights.contenders(terms)
     pairs_within = tests if target.divisor == "test" else group_numbers(frame, "channel")
@@ -104,9 +113,11 @@ def fit_model(
         learner=learner,
         baseline=baseline,
         followers=followers,
-        precedent=precedent.precedent,
+        silenced=silenced if weights.fusion else [],
+        precedent=precedent,
         weights=weights,
-        curves={name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in scores.items()},
+        curves={name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in scores.items()}
+        | {"model": curve},
         range=Range.fit((outcomes - scores["model"])[rows], expectation.spread[rows], expectation.known[rows]),
         evidence=evidence,
         tie_margin=held.tie_margin(weights.lift(terms), pairs_within) if tells_headlines else None,
@@ -117,19 +128,20 @@ def fit_model(
     )
 
 
-def _empty_logits(count: int, branches: Iterable[str]) -> Logits:
-    return Logits(np.zeros(count), {name: np.zeros(count) for name in branches})
+def _held_out_scores(learners: Learners, videos: Videos, unit: float) -> tuple[Floats, dict[str, Floats]]:
+    """The fusion's and each branch's. Both are 0 on rows that were never held out."""
+    fusion, branches = np.zeros(len(videos)), {name: np.zeros(len(videos)) for name in videos.inputs}
+    for learner, rows in learners:
+        logits = logits_of(learner, videos.select(rows))
+        fusion[rows] = unit * logits.fused
+        for name, values in logits.branches.items():
+            branches.setdefault(name, np.zeros(len(videos)))[rows] = unit * values
+    return fusion, branches
 
 
-def _fill(logits: Logits, rows: np.ndarray, found: Logits) -> None:
-    logits.fused[rows] = found.fused
-    for name, values in found.branches.items():
-        logits.branches[name][rows] = values
-
-
-def _cross_validate(stages: Stages, folds: Folds) -> Logits:
+def _cross_validate(stages: Stages, folds: Folds) -> Learners:
     """Each fold stops early on rows of its own, so the rows that it is scored on had no say."""
-    logits = _empty_logits(len(folds.fold), stages.inputs)
+    learners: Learners = []
     for number, fitted in enumerate(folds.fitted.T):
         rows, held = np.flatnonzero(fitted), np.flatnonzero(folds.fold == number)
         if len(rows) < 2 or not len(held):
@@ -139,15 +151,14 @@ def _cross_validate(stages: Stages, folds: Folds) -> Logits:
         network = replace(
             stages, train=rows[:-stopping], val=rows[-stopping:], folder=folder, board=None, distributed=False
         ).fit()
-        _fill(logits, held, network({name: each.select(held) for name, each in stages.inputs.items()}))
-    return logits
+        learners.append((network, held))
+    return learners
 
 
-def _weigh_terms(terms: Terms, held: HeldOut, evidence: dict[str, Evidence]) -> Weights:
-    """A term that has not proved itself gets no weight. The precedent holds only proven inputs already."""
-    proven = {"precedent": terms.precedent}
-    if held.z(terms.fusion) >= PROOF_Z and any(evidence[name].helps for name in terms.branches):
-        proven["fusion"] = terms.fusion
-    weights = Weights(1.0, 0.0, **{"fusion": 0.0} | held.weigh(proven))
-    missed = (held.residuals - weights.lift(terms))[held.rows]
-    return replace(weights, level=float(missed.sum() / (len(missed) + _LEVEL_DOUBT)))
+def _centred(weights: Weights, terms: Terms, rows: np.ndarray, outcomes: Floats, cut: float) -> tuple[Weights, Curve]:
+    """Moves the level until the chance is a half exactly at the cut, so that it never contradicts the views."""
+    missed = (outcomes - weights.score(terms))[rows]
+    level = weights.level + weights.baseline * float(missed.sum() / (len(missed) + _LEVEL_DOUBT))
+    curve = Curve.fit(replace(weights, level=level).score(terms)[rows], outcomes[rows], cut)
+    even_at = -curve.intercept / curve.slope
+    return replace(weights, level=level + cut - even_at), Curve(curve.slope, -curve.slope * cut)

@@ -29,4 +29,7 @@ def make_folds(frame: pl.DataFrame, split_kind: str) -> Folds:
     share = (position - _FIRST_FITTED) / (1 - _FIRST_FITTED) if rolling else position
     fold = np.floor(share * _TRAINING_FOLDS).astype(np.intp).clip(-1)
     numbers = np.arange(_TRAINING_FOLDS + 1)
-    return Folds(position, fold, fold[:, None] < numbers if rolling else fold[:, None] != numbers, rolling)
+    fitted, groups = fold[:, None] < numbers if rolling else fold[:, None] != numbers, frame["group"].to_numpy()
+    # A repost in another channel lies in another fold.
+    has_held_duplicate = np.column_stack([np.isin(groups, groups[fold == number]) for number in numbers])
+    return Folds(position, fold, fitted & ~has_held_duplicate, rolling)

@@ -1,7 +1,7 @@
 """Fits the precedent term, weighing its signals out of fold."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from popnet.scorers.precedent import SIMILAR_VIEWS, Precedent, content_signals, 
 from popnet.scorers.ridge import fit_ridges, within_groups
 from popnet.settings import Settings
 from popnet.training.folds import Folds
-from popnet.training.weighing import PROOF_Z, HeldOut
+from popnet.training.weighing import HeldOut
 
 _PENALTIES = (0.5, 1.5, 4.0, 12.0, 40.0)
 _OUTLIER_DEVIATIONS = 2.0  # a viral video counts, but only so far
@@ -27,9 +27,18 @@ _CHANNEL_DOUBT = 1.2  # in videos
 
 @dataclass(frozen=True)
 class FittedPrecedent:
-    precedent: Precedent
-    held_out: Floats  # [videos], out of fold
-    z: dict[str, float]  # for each input
+    unweighed: Precedent
+    signals: dict[str, dict[str, Floats]]  # input: its signals, each [videos], out of fold
+
+    def by_input(self) -> dict[str, Floats]:
+        """An input is judged by the plain sum of its signals: weights chosen on these rows would flatter it."""
+        return {name: np.sum(list(found.values()), axis=0) for name, found in self.signals.items() if found}
+
+    def weighed(self, inputs: Collection[str], held: HeldOut) -> tuple[Precedent, Floats]:
+        """The term on these inputs alone, and its scores out of fold."""
+        signals = {key: signal for name in inputs for key, signal in self.signals.get(name, {}).items()}
+        weights = held.weigh(signals)
+        return replace(self.unweighed, weights=weights), weighted_sum(signals, weights, len(held.rows))
 
 
 def view_names(videos: Videos, parts: Collection[str]) -> list[str]:
@@ -121,8 +130,4 @@ def fit_precedent(
             if "similar" in parts and view in SIMILAR_VIEWS:
                 found |= similar_signals(frame, {view: matrix}, similar)
             bar.update()
-    # An input is judged by the plain sum of its signals: weights chosen on these rows would flatter it.
-    z = held.z_of_each({name: sum(found.values(), np.zeros(len(videos))) for name, found in by_input.items()})
-    proven = {key: signal for name in z if z[name] >= PROOF_Z for key, signal in by_input[name].items()}
-    weights = held.weigh(proven)
-    return FittedPrecedent(Precedent(views, slopes, centres, weights), weighted_sum(proven, weights, len(videos)), z)
+    return FittedPrecedent(Precedent(views, slopes, centres, {}), by_input)

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from popnet.advice.headlines import candidate_rows, rank_headlines
-from popnet.api.run import Run
+from popnet.advice.thumbnails import Request, choose_thumbnails
+from popnet.api.run import VIDEO_FIELDS, Run
 from popnet.errors import MediaError
 from popnet.explain.explanation import Explanation, Seen, as_video, explain_video, look
 from popnet.features.extraction import MEDIA_COLUMNS
@@ -52,7 +53,7 @@ class Desk:
         }
 
     def _cells(self, asked: Context) -> dict[str, Any]:
-        return asked.model_dump(exclude={"age_days", "headlines", *_KINDS}) | {
+        return asked.model_dump(include=set(VIDEO_FIELDS) - _KINDS.keys()) | {
             MEDIA_COLUMNS[name]: item.path for name, item in self._uploads(asked).items()
         }
 
@@ -87,16 +88,18 @@ class Desk:
         return page_values(self._explanation(asked), self.predictor)
 
     def thumbnails(self, asked: Sources) -> list[dict[str, Any]]:
-        if bool(asked.video) == bool(asked.pictures):
-            raise Refusal(422, "Give either a video or pictures.", "video")
+        if not asked.video and not asked.pictures:
+            raise Refusal(422, "Give a video or pictures.", "video")
+        if asked.thumbnail:
+            raise Refusal(422, "Give the thumbnail among the pictures to rank.", "thumbnail")
         uploads = [self.shelf.get(name, "picture", "pictures") for name in asked.pictures]
-        uploads += [self.shelf.get(asked.video, "video", "video")] if asked.video else []
+        uploads = uploads or [self.shelf.get(str(asked.video), "video", "video")]
         ids = {str(item.path): item.id for item in uploads}
+        request = Request(list(map(Path, ids)), asked.top, asked.window, asked.aspect)
+        video = self._videos(request.row(self.predictor, **self._cells(asked)), asked)
         with self.shelf.new("picks") as result:
             try:
-                picks = self.run.thumbnails(
-                    list(ids), out=result.folder, **asked.model_dump(exclude={"video", "pictures"})
-                )
+                picks = choose_thumbnails(self.predictor, request, video, result.folder)
             except MediaError as error:
                 message = str(error).replace(str(uploads[0].path), "The video cannot be searched")
                 raise Refusal(422, message, "video") from error

@@ -32,12 +32,9 @@ class Candidates(Context):
     headlines: Annotated[list[Text], Field(min_length=1, max_length=20)]
 
 
-class Sources(BaseModel):
-    """One video, or pictures."""
+class Sources(Video):
+    """Pictures to rank or, without any, the video to search."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    video: UploadId | None = None
     pictures: Annotated[list[UploadId], Field(max_length=50)] = []
     top: Annotated[int, Field(ge=1, le=50)] | None = None
     window: tuple[float, float] | None = None
@@ -96,7 +93,7 @@ class Ranked(_Scored):
     words: list[Word]
 
 
-class Pick(_Result):
+class Pick(_Scored):
     time: float | None
     file: str = Field(description="an address on this server")
-    score: float
+    lift: float

@@ -2,6 +2,8 @@
 const $ = (id) => document.getElementById(id);
 const form = $("form");
 const media = { video: null, thumbnail: null };
+// What the thumbnails are chosen from, the request that ranked them, and whether the editor has picked one.
+const choice = { pictures: new Map(), request: "null", isMade: false };
 const newest = {}; // section: the number of its latest request
 const FIELDS = { video: "media", picture: "media", pictures: "media", thumbnail: "media", headlines: "headline" };
 const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
@@ -66,8 +68,23 @@ async function score() {
   const headline = $("headlines").querySelector("[data-headline]")?.dataset.headline;
   const isRead = (name) => media[name] && form.hasAttribute(`data-reads-${name}`);
   const hasContent = headline || isRead("video") || isRead("thumbnail");
+  rankThumbnails({ ...context, thumbnail: null, headline });
   if (await fill("explain", hasContent && { ...context, headline }, 350)) {
     $("status").textContent = $("explain").querySelector(".big")?.textContent ?? "";
+  }
+}
+
+// Thumbnails are ranked by the whole video's score, so they follow the rest of the form.
+async function rankThumbnails(video) {
+  const pictures = [...choice.pictures.keys()];
+  const request = pictures.length || video.video ? { ...video, pictures } : null;
+  if (JSON.stringify(request) === choice.request) return;
+  choice.request = JSON.stringify(request);
+  if (!(await fill("thumbnails", request, 600))) return;
+  const best = $("thumbnails").querySelector("[data-source]")?.dataset.source;
+  if (choice.pictures.has(best) && !choice.isMade && best !== media.thumbnail) {
+    adopt("thumbnail", best, choice.pictures.get(best));
+    score();
   }
 }
 
@@ -107,14 +124,9 @@ async function take(files) {
     if (kind === "picture") pictures.set(id, file.name);
     if (kind === "video") adopt("video", (video = id), file.name);
   }
-  if (video) score();
   if (!video && !pictures.size) return;
-  await fill("thumbnails", pictures.size ? { pictures: [...pictures.keys()] } : { video });
-  const best = $("thumbnails").querySelector("[data-source]")?.dataset.source;
-  if (pictures.has(best)) {
-    adopt("thumbnail", best, pictures.get(best));
-    score();
-  }
+  Object.assign(choice, { pictures, isMade: false });
+  score();
 }
 
 form.onsubmit = (event) => event.preventDefault();
@@ -127,8 +139,11 @@ form.oninput = ({ target }) => {
 $("thumbnails").onclick = ({ target }) => {
   if (!target.dataset.use) return;
   inTurn(async () => {
-    const { id } = await upload(await (await fetch(target.dataset.use)).blob());
-    adopt("thumbnail", id, target.closest("figure").querySelector("img").alt);
+    const figure = target.closest("figure");
+    const { source } = figure.dataset;
+    const id = choice.pictures.has(source) ? source : (await upload(await (await fetch(target.dataset.use)).blob())).id;
+    adopt("thumbnail", id, choice.pictures.get(source) ?? figure.querySelector("img").alt);
+    choice.isMade = true;
     score();
   });
 };

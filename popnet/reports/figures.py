@@ -1,0 +1,20 @@
+"""Numbers as an editor reads them, in a terminal, on a page or in a picture."""
+
+
+def rounded(count: float) -> str:
+    """Two significant figures: more would claim a precision that the range denies."""
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def chance(probability: float) -> str:
+    """Never 0% or 100%, which no model can promise."""
+    return f"{min(max(probability, 0.01), 0.99):.0%}"
+
+
+def as_change(lift: float, measure: str) -> str:
+    """A difference in score as a reader would put it."""
+    if measure == "column":
+        return f"{lift:+.3g}".replace("-", "−")
+    factor = 2**lift
+    text = f"×{factor:.1f}" if factor >= 2 else f"{factor - 1:+.0%}".replace("-", "−")
+    return "0%" if text[1:] == "0%" else text
