@@ -90,7 +90,7 @@ def test_the_usual_is_that_of_the_channels_recent_mature_videos_at_their_age(run
         assert older["usual_views"] / answer["usual_views"] == pytest.approx(older["views"] / answer["views"], rel=1e-3)
         assert older["usual_views"] > 1.2 * answer["usual_views"]
     assert answer["usual_views"] == pytest.approx(own["views"].median(), rel=0.02)
-    assert abs(np.log2(answer["baseline_views"] / answer["usual_views"])) < 0.8
+    assert abs(np.log2(answer["baseline_views"] / answer["usual_views"])) < 0.4
 
 
 def test_shares_and_similar_videos_refer_to_the_stated_usual(run, tmp_path):
@@ -116,6 +116,16 @@ def test_predict_gives_a_tables_published_videos_their_own_ages_and_their_test_s
     plans = pl.DataFrame({"headline": "a day", "channel": "Channel 1", "published": ["2030-01-01", "2030-02-01"]})
     default = headline_run.predict(headline="a day", channel="Channel 1")[0]["age_days"]
     assert [row["age_days"] for row in headline_run.predict(plans)] == [default] * 2
+
+
+def test_the_youth_of_the_newest_videos_does_not_pull_a_forecast_below_the_usual(quick, tmp_path):
+    table = headlines(1500, dated=True, effect=0).drop("followers")
+    ages = (table["published"].max() - table["published"]).dt.total_days()
+    run = popnet.train(
+        table.with_columns(views=pl.col("views") * (ages / 200).clip(0, 1) ** 2), tmp_path, overrides=quick
+    )
+    for row in run.predict(table.head(6).select("channel", headline=pl.lit("a day"))):
+        assert row["views"] == pytest.approx(row["usual_views"], rel=0.15)
 
 
 def test_a_run_of_one_channel_has_no_share_for_the_channel(quick, tmp_path):

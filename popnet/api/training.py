@@ -90,7 +90,8 @@ def _fit(catalogue: Catalogue, known: Videos, settings: Settings, folder: RunFol
     from popnet.predictor.storage import Stored
     from popnet.training.fitting import fit_model
 
-    videos = Videos(catalogue.frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
+    frame = catalogue.frame.with_columns(mature=True, usual=pl.lit(None, pl.Float64))
+    videos = Videos(frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
     fitted, history = videos.split("train", "val"), known.split("train", "val")
     checkpoints = folder.unfinished / "checkpoints"
     with SummaryWriter(str(folder.results / "tensorboard")) if launch.rank() == 0 else nullcontext() as board:

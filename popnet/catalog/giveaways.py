@@ -18,7 +18,8 @@ _NUMBER = r"(?i)(?<digits>\d+(?:[.,]\d+)*)\s?(?<scale>[kmb]\b|[万亿])?\s?(?<wo
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "万": 1e4, "亿": 1e8}
 _ROWS_READ, _CHARACTERS_READ = 5000, 1000
 _LEAST_ROWS, _LEAST_SHARE = 20, 0.05
-_TELLING = 0.8  # Spearman; prizes and prices in real headlines stay under 0.6
+# Spearman. Years and lengths of lists come near the lower one in real headlines, but swing far less than a count does.
+_TELLING, _CERTAIN, _LEAST_SWING = 0.75, 0.95, 0.6
 _LEAST_BINNED = 50
 
 
@@ -57,16 +58,20 @@ def _numbers(rows: pl.DataFrame, column: str) -> pl.DataFrame:
 def _telling_number(rows: pl.DataFrame, column: str) -> str | None:
     """Neighbours in a channel are compared, since an episode's number rises with a growing channel's views too."""
     steps = _numbers(rows, column).with_columns(
-        number=pl.col("number").log1p().diff().over("place", "channel"),
+        number=(pl.col("number") + 1).log(2).diff().over("place", "channel"),
         value=pl.col("value").diff().over("place", "channel"),
     )
     places = (
         steps.drop_nulls("number")
         .group_by("place")
-        .agg(pl.len(), pl.col("row", "found").first(), follows=pl.corr("number", "value", method="spearman"))
-        .filter(
-            pl.col("len") >= max(_LEAST_ROWS, _LEAST_SHARE * rows.height), pl.col("follows").fill_nan(0) >= _TELLING
+        .agg(
+            pl.len(),
+            pl.col("row", "found").first(),
+            follows=pl.corr("number", "value", method="spearman").fill_nan(0),
+            swing=pl.col("number").abs().median() / pl.col("value").abs().median(),
         )
+        .filter(pl.col("len") >= max(_LEAST_ROWS, _LEAST_SHARE * rows.height))
+        .filter(pl.col("follows") >= pl.when(pl.col("swing") >= _LEAST_SWING).then(_TELLING).otherwise(_CERTAIN))
         .sort("follows", "place", descending=True)
     )
     if places.is_empty():

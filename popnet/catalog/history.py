@@ -113,10 +113,9 @@ class History:
             usual[block.rows] = np.where(count >= USUAL_AT_LEAST, middle.mean(axis=1), np.nan)
         return usual
 
-    @cached_property
-    def recent_age(self) -> float:
-        """The median age of the videos that make up the channels' usuals today."""
-        return self.frame.select("series", "age").group_by("series").tail(USUAL_VIDEOS).select(pl.median("age")).item()
+    def newest_age(self, count: int) -> float:
+        """The median age of the newest `count` videos of all channels."""
+        return float(np.median(self.frame["age"].to_numpy()[self._by_maturity[0][-count:]]))
 
     @cached_property
     def _by_value(self) -> pl.DataFrame:

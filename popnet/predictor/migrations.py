@@ -11,7 +11,7 @@ _FILE_KEYS = r"^([0-9a-f]{32})(?:\x1f([0-9a-f]{32}))?$"
 
 
 def from_format_1(record: dict[str, Any], known: pl.DataFrame, files: RunFiles) -> tuple[dict[str, Any], pl.DataFrame]:
-    """Its network read every input, its range's coverage was in metrics.json alone, and its `key` held the files'."""
+    """It keeps its scores. Its range's coverage is in metrics.json alone, and its `key` holds those of the files."""
     try:
         coverage = files.json("metrics.json")["range_coverage"]
     except PopnetError:  # no score needs the figures
@@ -21,5 +21,5 @@ def from_format_1(record: dict[str, Any], known: pl.DataFrame, files: RunFiles) 
     known = known.with_columns(
         video_key=pl.when(has_video).then(first), thumbnail_key=pl.when(has_video).then(second).otherwise(first)
     )
-    changes = {"facts": record["facts"] | {"range_coverage": coverage}, "model": record["model"] | {"silenced": []}}
-    return record | changes, known
+    model = record["model"] | {"silenced": [], "starts_from_usual": False}
+    return record | {"facts": record["facts"] | {"range_coverage": coverage}, "model": model}, known

@@ -18,6 +18,8 @@ from popnet.scorers.neural import Logits, Neural
 from popnet.scorers.precedent import Precedent
 from popnet.scorers.stack import Stack
 
+_USUAL_DOUBT = 1.0  # in videos
+
 
 def logits_of(learner: Neural | Stack, videos: Videos) -> Logits:
     return learner(videos.frame) if isinstance(learner, Stack) else learner(videos.inputs)
@@ -98,6 +100,7 @@ class Model:
     learner: Neural | Stack  # the stack, under experiment=ngrams, stands where the fusion would
     silenced: list[str]  # unproven inputs, which the network is not shown
     baseline: Baseline
+    starts_from_usual: bool  # see `_baseline_value`
     followers: Trend
     precedent: Precedent
     weights: Weights
@@ -139,13 +142,23 @@ class Model:
     def past(self, history: History) -> Past:
         return Past(history, self.baseline, self.precedent)
 
+    def _baseline_value(self, frame: pl.DataFrame, expectation: Expectation) -> Floats:
+        """A video that has yet to mature starts from its channel's usual, as far as the channel is known.
+
+        The baseline itself follows the newest videos, which in a table of lifetime views are low for being young.
+        That is right for a mature video, which is younger still, and wrong for a forecast at the usual's age.
+        """
+        trust = expectation.known / (expectation.known + _USUAL_DOUBT) * ~frame["mature"].to_numpy()
+        gap = np.nan_to_num(frame["usual"].to_numpy() - expectation.value - self.weights.level)
+        return expectation.value + trust * gap if self.starts_from_usual else expectation.value
+
     def terms(self, videos: Videos, past: Past) -> Terms:
-        """The frame needs `offset`, null where unknown."""
+        """The frame needs `mature`, and `offset` and `usual`, which are null where unknown."""
         expectation, logits = past.expect(videos.frame), logits_of(self.learner, videos.without(self.silenced))
         has_precedent = any(self.precedent.weights.values())
         return Terms(
             expectation,
-            against_divisor(expectation.value, videos.frame, self.target, self.typical),
+            against_divisor(self._baseline_value(videos.frame, expectation), videos.frame, self.target, self.typical),
             against_divisor(self.followers(videos.frame), videos.frame, self.target, self.typical, alone=True),
             self.unit * logits.fused,
             {name: self.unit * logit for name, logit in logits.branches.items()},

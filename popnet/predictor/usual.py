@@ -5,18 +5,20 @@ import polars as pl
 
 from popnet.catalog.history import History
 from popnet.predictor.model import Model
+from popnet.scorers.baseline import DRIFT_VIDEOS
 
 
 def with_usual(frame: pl.DataFrame, history: History, model: Model) -> pl.DataFrame:
     """Adds `usual`, on the scale of `value`, and `age`. The frame needs `key`, `given_age` and `mature`.
 
     The usual is the median of the channel's recent mature videos, and their median age is the default one. At any
-    other age the usual is grown or shrunk to match, as the forecast is.
+    other age the usual is grown or shrunk to match, as the forecast is. A channel without a usual follows the drift of
+    the newest videos, and takes their age.
     """
     usual = np.full(frame.height, np.nan) if model.target.divisor == "test" else history.usual(frame)
     if not history.dated:
         return frame.with_columns(usual=pl.Series(usual, nan_to_null=True), age=pl.lit(None, pl.Float64))
-    usual_age = np.nan_to_num(history.usual(frame, "age"), nan=history.recent_age)
+    usual_age = np.nan_to_num(history.usual(frame, "age"), nan=history.newest_age(DRIFT_VIDEOS))
     age = frame["given_age"].fill_null(pl.Series(usual_age))
     growth = model.baseline.growth(frame, usual_age, age.to_numpy())
     if model.target.divisor == "usual":  # the label of a mature video is against its predecessors as they were counted

@@ -24,6 +24,7 @@ from popnet.reports.overlay import Pixels, overlay, shrink
 from popnet.reports.pages import render
 
 PAGE_SIDE = 720
+_NEGLIGIBLE = 0.03  # lost in the rounding of views
 _FILES = {"page": "explanation.html", "sheet": "contact_sheet.png", "video": "heatmap.mp4", "maps": "maps.npz"}
 _HEATMAP_NAMES = {"frames": "frame_{:02}.png", "thumbnail": "thumbnail_heatmap.png"}
 
@@ -51,7 +52,9 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "answer": explanation.answer,
         "headline": explanation.video.frame["headline"][0],
         "target": predictor.model.target,
-        "shares": explanation.shares,
+        "shares": {
+            name: share for name, share in explanation.shares.items() if name != "baseline" or abs(share) > _NEGLIGIBLE
+        },
         "helps": explanation.helps,
         # An input without weight has no effects to show.
         **{name: frames_for_page(explanation, name) if explanation.shares.get(name) else [] for name in _HEATMAP_NAMES},

@@ -15,7 +15,7 @@ _DEPTH = 400
 _DATED_MEANS = ((2.0, 0.5), (8.0, 1.0), (30.0, 1.0), (np.inf, 4.0))
 _UNDATED_MEANS = ((np.inf, 0.3), (np.inf, 1.5), (np.inf, 8.0))
 _ROWS_A_SEGMENT, _MOST_SEGMENTS = 400, 5
-_DRIFT_VIDEOS = 400
+DRIFT_VIDEOS = 400
 _SMOOTHNESS = 10.0
 _SPREAD_DOUBT, _SITUATION_DOUBT = 8.0, 50.0  # in videos
 
@@ -161,4 +161,4 @@ def drifted(expectation: Expectation, videos: pl.DataFrame, history: History, su
     """Adds how far the newest videos of all channels beat the baseline. The trend has seen no period but its own."""
     if not history.dated:
         return expectation
-    return replace(expectation, value=expectation.value + history.newest_mean(videos, surprises, _DRIFT_VIDEOS))
+    return replace(expectation, value=expectation.value + history.newest_mean(videos, surprises, DRIFT_VIDEOS))

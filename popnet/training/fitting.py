@@ -112,6 +112,7 @@ def fit_model(
         widths={name: sequences.width for name, sequences in videos.inputs.items()},
         learner=learner,
         baseline=baseline,
+        starts_from_usual=history.dated,
         followers=followers,
         silenced=silenced if weights.fusion else [],
         precedent=precedent,
