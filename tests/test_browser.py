@@ -7,6 +7,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import served
 
+from popnet.reports.figures import as_change, rounded
+
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=20_000)
 
@@ -89,3 +91,18 @@ def test_an_ngram_run_shows_its_five_models(page, ngram_run, tmp_path):
         expect(page.locator(".members td:first-child")).to_have_text(
             ["naive bayes", "linear svm", "logistic regression", "perceptron", "stack"]
         )
+
+
+def test_dropped_pictures_show_the_effects_that_the_forecast_has(page, thumbnail_run, pictured, tmp_path):
+    pictures, video = pictured["thumbnail"][:3].to_list(), {"headline": "the secret", "channel": "Channel 2"}
+    picks = thumbnail_run.thumbnails(pictures, out=tmp_path / "picks", **video)
+    with served(thumbnail_run, tmp_path) as client:
+        page.goto(str(client.base_url))
+        page.locator("#media").set_input_files(pictures)
+        expect(page.locator(".picks figure")).to_have_count(3)
+        page.get_by_label("Channel").select_option(video["channel"])
+        page.get_by_label("Headline 1").fill(video["headline"])
+        expect(page.locator(".picks b")).to_have_text([as_change(pick["lift"], "views") for pick in picks])
+        expect(page.locator(".big")).to_have_text(f"About {rounded(picks[0]['views'])} views")
+        page.get_by_role("button", name="Use it").last.click()
+        expect(page.locator(".big")).to_have_text(f"About {rounded(picks[2]['views'])} views")

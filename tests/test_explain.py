@@ -11,7 +11,7 @@ from making import encode
 from PIL import Image
 
 import popnet
-from popnet.explain.explanation import as_video, look_at_row
+from popnet.explain.explanation import as_video, evidence_in, look_at_row
 from popnet.explain.grids import Evidence
 from popnet.explain.heatmaps import grad_cam
 from popnet.features import jobs
@@ -93,6 +93,21 @@ def test_the_fp32_heatmap_is_captums_grad_cam(video_run, looked):
     np.testing.assert_allclose(ours / scale, theirs / scale, atol=0.01)
 
 
+def test_a_cells_heat_is_what_the_whole_score_loses_without_it(thumbnail_run, pictured):
+    predictor = thumbnail_run.predictor
+    row = predictor.typed(thumbnail=pictured["thumbnail"][5], headline="a day", channel="Channel 1")
+    seen = look_at_row(predictor, row)
+    video, cells = as_video(predictor, row, seen), seen["thumbnail"].maps.reshape(49, -1)
+    versions = [(cells.sum(axis=0) - cell)[None].astype(np.float16) / 49 for cell in [0, *cells]]
+    copies = video.select(np.zeros(50, int))
+    scores = predictor.model.score(
+        replace(copies, inputs=copies.inputs | {"thumbnail": Sequences.of(versions)}), predictor.past
+    )
+    losses, cam = scores[0] - scores[1:], evidence_in(predictor, video, seen)["thumbnail"].cam.ravel()
+    assert predictor.model.precedent.weighs("thumbnail")
+    np.testing.assert_allclose(cam, losses, atol=0.1 * np.abs(losses).max())
+
+
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_maps_are_the_same_with_gradients_switched_off(video_run, looked, mode):
     (video, seen), network = looked, video_run.predictor.network
@@ -170,9 +185,9 @@ def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(vi
     assert all(found[name]["passed"] for name in ("words", "frames", "regions", "randomised_head")), found
 
     def inverted(*arguments):
-        return {name: replace(evidence, cam=-evidence.cam) for name, evidence in grad_cam(*arguments).items()}
+        return {name: replace(evidence, cam=-evidence.cam) for name, evidence in evidence_in(*arguments).items()}
 
-    monkeypatch.setattr("popnet.explain.heatmaps.grad_cam", inverted)
+    monkeypatch.setattr("popnet.explain.faithfulness.evidence_in", inverted)
     assert not video_run.evaluate(explanations=True)["explanations"]["regions"]["passed"]
 
 

@@ -7,6 +7,7 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -53,6 +54,18 @@ def test_thumbnails_equal_the_command_lines(server, video_run, balloon, cli, tmp
     assert server.get(picks[0]["file"]).content == (tmp_path / "pick_1.jpg").read_bytes()
     assert str(server.folder) not in response.text
     assert server.get(picks[0]["file"].replace("pick_1.jpg", "thumbnails.json")).status_code == 404
+
+
+def test_pictures_are_ranked_with_the_rest_of_the_video(thumbnail_run, pictured, tmp_path):
+    video, pictures = {"headline": "the secret", "channel": "Channel 2"}, list(map(Path, pictured["thumbnail"][:3]))
+    with served(thumbnail_run, tmp_path) as client:
+        ids = [upload(client, picture, "picture") for picture in pictures]
+        picks = client.post("/api/thumbnails", json=video | {"pictures": ids}).json()
+        scores = {
+            each: client.post("/api/predict", json=video | {"thumbnail": each}).json()[0]["score"] for each in ids
+        }
+    assert [pick["source"] for pick in picks] == sorted(ids, key=scores.get, reverse=True)
+    assert {pick["source"]: pick["score"] for pick in picks} == pytest.approx(scores, abs=1e-4)
 
 
 def test_scoring_again_needs_no_file(server, balloon):

@@ -126,7 +126,7 @@ def prepare_blocks(
     if "cues" in names and media:
         blocks["cues"] = partial(_table, measure_cues(frame, extractor))
     if "channel" in names and (has(frame, "followers") or frame["channel"].n_unique() > 1):
-        kept = frame.select("channel", "format", "published", "key", "value", "offset", "followers", "age")
+        kept = frame.select("channel", "format", "published", "key", "test", "value", "offset", "followers", "age")
         blocks["channel"] = partial(_channel, kept, settings.min_age_days)
     if "columns" in names and extras.width:
         blocks["columns"] = partial(_table, extras)

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from popnet.errors import MediaError
+from popnet.explain.cells import precedent_cam
 from popnet.explain.grids import Evidence, Maps
 from popnet.explain.variants import without
 from popnet.explain.words import WordEffect, word_effects
@@ -121,14 +122,19 @@ def as_video(predictor: Predictor, row: pl.DataFrame, seen: dict[str, Seen], age
 
 
 def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:
-    """The map of an input without weight is flat."""
+    """Of the whole score: each term's map counts by the term's weight, so an input without any has a flat one."""
     if not seen:
         return {}
     from popnet.explain.heatmaps import grad_cam
 
     model, maps = predictor.model, {name: each.maps for name, each in seen.items()}
-    found = grad_cam(predictor.network, video.without(set(model.silenced) - seen.keys()).inputs, maps)
-    return {name: each if model.weighs(name) else replace(each, cam=0 * each.cam) for name, each in found.items()}
+    evidence = grad_cam(predictor.network, video.without(set(model.silenced) - seen.keys()).inputs, maps)
+    for name, found in evidence.items():
+        cam = found.cam * (0.0 if name in model.silenced else model.unit * model.weights.fusion)
+        if model.precedent.weighs(name):
+            cam += precedent_cam(predictor, video, name, maps[name])
+        evidence[name] = replace(found, cam=cam)
+    return evidence
 
 
 def _level_shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -> dict[str, float]:

@@ -115,8 +115,9 @@ def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
                     drops["frames"].append(
                         _drops(predictor, video, name, _without_frames(seen[name], evidence, random))
                     )
-                chance = grad_cam(_randomised(predictor.network), video.inputs, {name: seen[name].maps})
-                correlations.append(_correlation(evidence, chance[name]))
+                if predictor.model.weights.fusion:
+                    networks, maps = (predictor.network, _randomised(predictor.network)), {name: seen[name].maps}
+                    correlations.append(_correlation(*(grad_cam(each, video.inputs, maps)[name] for each in networks)))
     result = {name: _compared(each) for name, each in drops.items()}
     if correlations:
         mean = float(np.mean(correlations))

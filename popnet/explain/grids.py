@@ -20,7 +20,7 @@ class Evidence:
     """One input of one video."""
 
     attention: Maps  # [frames]
-    cam: Maps  # [frames, rows, columns], signed: Grad-CAM before its ReLU
+    cam: Maps  # [frames, rows, columns], signed, as Grad-CAM is before its ReLU
 
     def heat(self, sign: int = 1) -> Maps:
         """[frames, rows, columns] from 0 to 1, for (+1) or against (-1).

@@ -11,7 +11,6 @@ from popnet.catalog.targets import Target
 from popnet.errors import PopnetError
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
-from popnet.features.views import INPUT_OF
 from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend, drifted
 from popnet.scorers.calibration import Curve, Range
 from popnet.scorers.neural import Logits, Neural
@@ -131,9 +130,9 @@ class Model:
     def weighs(self, name: str) -> bool:
         """Whether that input can move the score at all."""
         read = self.learner.vocabularies if isinstance(self.learner, Stack) else self.widths.keys() - self.silenced
-        views = {signal.partition(".")[0] for signal, weight in self.precedent.weights.items() if weight}
-        in_precedent = any(INPUT_OF[view] == name for view in views)
-        return bool(self.weights.fusion and name in read) or bool(self.weights.precedent and in_precedent)
+        return bool(self.weights.fusion and name in read) or bool(
+            self.weights.precedent and self.precedent.weighs(name)
+        )
 
     @property
     def shown_to_help(self) -> dict[str, bool]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from popnet.features.similar import Similar
 from popnet.features.videos import Videos
-from popnet.features.views import Matrix, Views
+from popnet.features.views import INPUT_OF, Matrix, Views
 from popnet.scorers.baseline import Expectation, Floats, Trend
 
 SIMILAR_VIEWS = ("ngrams", "meaning", "frames", "thumbnail")
@@ -51,9 +51,14 @@ class Precedent:
         """[videos, views], from `describe`."""
         return frame.select(f"{view}_content" for view in self.slopes).to_numpy() if self.slopes else None
 
+    def _used_views(self) -> set[str]:
+        return {signal.partition(".")[0] for signal, weight in self.weights.items() if weight}
+
+    def weighs(self, name: str) -> bool:
+        return any(INPUT_OF[view] == name for view in self._used_views())
+
     def __call__(self, videos: Videos, expectation: Expectation, similar: Similar) -> Floats:
-        used = {signal.partition(".")[0] for signal, weight in self.weights.items() if weight}
-        frame = self.views.with_vectors(videos)
+        used, frame = self._used_views(), self.views.with_vectors(videos)
         matrices = {view: self.views.matrix(view, frame) for view in self.views.names if view in used}
         signals = similar_signals(
             frame, {v: m for v, m in matrices.items() if self.weights.get(f"{v}.similar")}, similar
