@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from popnet.api.comparing import compare
     from popnet.api.demo import demo, demo_catalogue
     from popnet.api.forecasting import forecast
+    from popnet.api.logs import views
     from popnet.api.run import Run, evaluate, load
     from popnet.api.tables import cache, check, extract
     from popnet.api.training import train
-    from popnet.api.views import views
     from popnet.web.serving import serve
 
 __all__ = [
@@ -51,7 +51,7 @@ _MODULES = {
     "load": "api.run",
     "serve": "web.serving",
     "train": "api.training",
-    "views": "api.views",
+    "views": "api.logs",
 }
 
 

@@ -12,7 +12,7 @@ from serving import served
 import popnet
 from popnet.api.drawing import draw_catalogue, draw_clip
 from popnet.cli.main import main
-from popnet.features.encoder import has_gpu
+from popnet.encoders.encoder import has_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -7,7 +7,7 @@ from sklearn.datasets import load_sample_images
 import popnet
 from popnet import PopnetError
 from popnet.advice.thumbnails import crop_around
-from popnet.features import jobs
+from popnet.encoders import jobs
 from popnet.media.quality import Look, faults
 from popnet.media.video import open_video
 

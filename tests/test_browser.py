@@ -7,6 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import served
 
+from popnet.data.targets import measure_of
 from popnet.reports.figures import as_change, rounded
 
 pytestmark = pytest.mark.browser
@@ -102,7 +103,7 @@ def test_dropped_pictures_show_the_effects_that_the_forecast_has(page, thumbnail
         expect(page.locator(".picks figure")).to_have_count(3)
         page.get_by_label("Channel").select_option(video["channel"])
         page.get_by_label("Headline 1").fill(video["headline"])
-        expect(page.locator(".picks b")).to_have_text([as_change(pick["lift"], "views") for pick in picks])
+        expect(page.locator(".picks b")).to_have_text([as_change(pick["lift"], measure_of("views")) for pick in picks])
         expect(page.locator(".big")).to_have_text(f"About {rounded(picks[0]['views'])} views")
         page.get_by_role("button", name="Use it").last.click()
         expect(page.locator(".big")).to_have_text(f"About {rounded(picks[2]['views'])} views")

@@ -7,8 +7,8 @@ import pytest
 from making import headlines
 
 import popnet
-from popnet.catalog.catalogue import build_catalogue
-from popnet.catalog.table import TableOptions, read_table
+from popnet.data.catalogue import build_catalogue
+from popnet.data.table import TableOptions, read_table
 from popnet.settings import compose_settings
 
 
@@ -56,7 +56,7 @@ def test_unusable_rows_are_skipped_each_with_its_reason():
     ],
 )
 def test_the_divisor_is_decided_once_a_table(frame, overrides, divisor):
-    assert catalogue(frame, *overrides).target.divisor == divisor
+    assert catalogue(frame, *overrides).target.divisor.key == divisor
 
 
 def test_a_fixed_cut_and_a_quantile_and_a_column():

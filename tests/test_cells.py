@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from popnet import PopnetError
-from popnet.catalog.dates import parse_dates
-from popnet.catalog.numbers import parse_numbers
-from popnet.catalog.table import TableOptions, read_table
+from popnet.data.dates import parse_dates
+from popnet.data.numbers import parse_numbers
+from popnet.data.table import TableOptions, read_table
 
 
 def numbers(cells, counts=True):

@@ -8,14 +8,14 @@ import pytest
 from making import headlines
 
 import popnet
-from popnet.catalog.targets import Target
 from popnet.cli import show
+from popnet.data.targets import DIVISORS, Target, measure_of
 from popnet.evaluation.metrics import count_pairs, sample_measures
 from popnet.evaluation.units import effective_count, with_units
 from popnet.evaluation.verdict import judge
-from popnet.training.weighing import HeldOut, prove
+from popnet.training.stacking import HeldOut, prove
 
-VIEWS = Target("views", "none", None, 0.0)
+VIEWS = Target(measure_of("views"), DIVISORS["none"], 0.0)
 ROWS = 200
 
 

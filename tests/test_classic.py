@@ -14,7 +14,7 @@ from popnet.classic.counts import Counts, fit_stack
 from popnet.classic.cues import cues_of
 from popnet.classic.engineered import TOPIC_NAMES, fixed_features
 from popnet.classic.estimators import build_models, build_stack
-from popnet.scorers.calibration import sigmoid
+from popnet.evaluation.calibration import sigmoid
 from popnet.settings import compose_settings
 
 MEMBERS = ["naive_bayes", "linear_svm", "logistic_regression", "perceptron", "stack"]

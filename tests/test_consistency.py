@@ -71,7 +71,7 @@ def test_picks_come_in_predicts_order_and_with_its_scores(run, candidates, tmp_p
 def test_the_chance_is_over_a_half_just_where_the_views_pass_the_cut(run, texts, channel, age_days):
     target = run.predictor.model.target
     for row in run.predict(pl.DataFrame({"headline": texts, "channel": channel}), age_days=age_days):
-        divisor = row["usual_views"] if target.divisor == "usual" else 10_000 * (1 + int(channel[-1]))
+        divisor = row["usual_views"] if target.divisor.is_usual else 10_000 * (1 + int(channel[-1]))
         assert row["popular_views"] == pytest.approx(divisor * 2**target.cut, rel=1e-3)
         assert (row["probability"] > 0.5) == (row["views"] > row["popular_views"])
         assert row["views"] == pytest.approx(row["baseline_views"] * 2 ** row["lift"], rel=1e-3)
@@ -97,7 +97,7 @@ def test_shares_and_similar_videos_refer_to_the_stated_usual(run, tmp_path):
     result = run.explain(out=tmp_path, headline="our secret garden", channel="Channel 2")
     shares, usual = result["shares"], result["usual_views"]
     assert result["views"] == pytest.approx(usual * 2 ** (shares["baseline"] + shares["headline"]), rel=1e-3)
-    assert ("channel" in shares) == (run.predictor.model.target.divisor == "followers")
+    assert ("channel" in shares) == (run.predictor.model.target.divisor.key == "followers")
     assert len(result["similar"]) == 5
     for past in result["similar"]:
         assert past["views_at_age"] == pytest.approx(usual * 2 ** past["against_usual"], rel=1e-3)

@@ -11,13 +11,13 @@ from making import encode
 from PIL import Image
 
 import popnet
+from popnet.encoders import jobs
+from popnet.encoders.backbone import load_backbone
+from popnet.encoders.encoder import Encoder
+from popnet.encoders.sequences import Sequences
 from popnet.explain.explanation import as_video, evidence_in, look_at_row
 from popnet.explain.grids import Evidence
 from popnet.explain.heatmaps import grad_cam
-from popnet.features import jobs
-from popnet.features.backbone import load_backbone
-from popnet.features.encoder import Encoder
-from popnet.features.sequences import Sequences
 from popnet.nets.branches import Items
 from popnet.nets.feeding import gather
 from popnet.reports.overlay import overlay

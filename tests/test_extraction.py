@@ -18,13 +18,13 @@ from sklearn.datasets import load_sample_images
 
 import popnet
 from popnet import PopnetError
-from popnet.catalog.table import TableOptions, read_table
+from popnet.data.table import TableOptions, read_table
+from popnet.encoders import jobs
+from popnet.encoders.encoder import Encoder
+from popnet.encoders.extraction import Extractor
+from popnet.encoders.hub import from_hub
 from popnet.errors import MediaError
-from popnet.features import jobs
-from popnet.features.encoder import Encoder
-from popnet.features.extraction import Extractor
-from popnet.features.hub import from_hub
-from popnet.features.workers import Workers
+from popnet.media.workers import Workers
 from popnet.settings import compose_settings
 
 FEW = ["features.frames=3"]

@@ -9,12 +9,12 @@ from making import headlines, picture
 
 import popnet
 from popnet import PopnetError
-from popnet.catalog.catalogue import build_catalogue
-from popnet.catalog.identity import with_keys
-from popnet.catalog.table import TableOptions, read_table
 from popnet.cli import show
+from popnet.data.catalogue import build_catalogue
+from popnet.data.folds import make_folds
+from popnet.data.identity import with_keys
+from popnet.data.table import TableOptions, read_table
 from popnet.settings import compose_settings
-from popnet.training.folds import make_folds
 
 
 def catalogue(frame, *overrides):

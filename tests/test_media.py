@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from making import encode, noise, number_on, numbered
 from PIL import Image
 
+from popnet.encoders.jobs import read_sizes
 from popnet.errors import MediaError
-from popnet.features.jobs import read_sizes
 from popnet.media import files
 from popnet.media.picture import read_picture
 
@@ -171,7 +171,7 @@ def test_frames_past_the_pixel_limit_are_refused(tmp_path, monkeypatch):
 def test_leaving_a_decode_early_does_not_hang_beside_torchvision(tmp_path):
     path = encode(tmp_path / "a.mp4", numbered(30))
     script = (
-        "import torchvision; from popnet.features.jobs import read_pixels; "
+        "import torchvision; from popnet.encoders.jobs import read_pixels; "
         f"print(len(read_pixels({str(path)!r}, [0, 0.04, 0.07])))"
     )
     assert (

@@ -3,14 +3,14 @@ import pytest
 import torch
 from torch import nn
 
-from popnet.features.sequences import Sequences
+from popnet.encoders.sequences import Sequences
 from popnet.nets.branches import Items, WordEncoder
+from popnet.nets.export import export_network
 from popnet.nets.feeding import gather
-from popnet.nets.freezing import freeze
 from popnet.nets.network import build_network
 from popnet.nets.pooling import AttentionPool
-from popnet.scorers.neural import Neural
 from popnet.settings import compose_settings
+from popnet.terms.neural import Neural
 
 WIDTHS = {"frames": 12, "thumbnail": 12, "headline": 5}
 
@@ -76,7 +76,7 @@ def test_every_tensor_follows_the_device(network):
 def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
     random, network = np.random.default_rng(0), build_network(WIDTHS, compose_settings([f"pooling={pooling}"])).eval()
     nn.init.normal_(network.fusion.layers[-1].weight)
-    neural = Neural(*freeze(network, WIDTHS))
+    neural = Neural(*export_network(network, WIDTHS))
     for lengths in ([1], [0], [7, 0, 2, 18, 1]):
         inputs = {
             name: Sequences.of([random.normal(size=(length, width)).astype(np.float16) for length in lengths])

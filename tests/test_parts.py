@@ -17,9 +17,9 @@ from nbclient import NotebookClient
 
 import popnet
 from popnet import PopnetError
-from popnet.features.sequences import Sequences
-from popnet.features.word_files import prepared_words
-from popnet.features.words import Words
+from popnet.encoders.sequences import Sequences
+from popnet.encoders.word_files import prepared_words
+from popnet.encoders.words import Words
 from popnet.settings import compose_settings
 from popnet.training.batches import Batches
 

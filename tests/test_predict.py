@@ -13,7 +13,7 @@ from making import encode, headlines, popnet_process
 
 import popnet
 from popnet import PopnetError
-from popnet.features.jobs import read_sizes
+from popnet.encoders.jobs import read_sizes
 
 KEYS = {"id", "probability", "score", "views", "views_low", "views_high", "inputs_used", "warnings", "error"}
 

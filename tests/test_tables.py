@@ -8,8 +8,8 @@ from making import write_rows
 
 import popnet
 from popnet import PopnetError
-from popnet.catalog import sheets
-from popnet.catalog.table import TableOptions, read_table
+from popnet.data import sheets
+from popnet.data.table import TableOptions, read_table
 
 HEADER = ["video_id", "title", "view_count", "channel_subscribers", "publishedAt"]
 ROWS = [

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import popnet
 from popnet import PopnetError
-from popnet.features.encoder import has_gpu
+from popnet.encoders.encoder import has_gpu
 from popnet.training import modules
 
 

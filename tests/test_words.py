@@ -13,9 +13,9 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from popnet import PopnetError
-from popnet.features.ngrams import character_grams, word_grams
-from popnet.features.word_files import parse_vectors, prepared_words
-from popnet.features.words import Words
+from popnet.encoders.ngrams import character_grams, word_grams
+from popnet.encoders.word_files import parse_vectors, prepared_words
+from popnet.encoders.words import Words
 from popnet.settings import compose_settings
 
 
@@ -92,7 +92,7 @@ def hub(tmp_path):
     environment = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
     environment |= {"HF_HOME": str(tmp_path / "hub"), "POPNET_MODELS": str(tmp_path / "models")}
     script = (
-        "import sys; from popnet.features.word_files import *; from popnet.settings import *;"
+        "import sys; from popnet.encoders.word_files import *; from popnet.settings import *;"
         "print((prepared_words(compose_settings(['words=glove', *sys.argv[1:]]).words) / 'words.json').read_text())"
     )
 

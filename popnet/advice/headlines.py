@@ -10,7 +10,7 @@ import polars as pl
 from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
 from popnet.explain.words import word_effects
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
 from popnet.predictor.predictor import Predictor
 

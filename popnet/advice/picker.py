@@ -11,12 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from popnet.advice.search import Search, best_and_different
+from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError, PopnetError
 from popnet.explain.explanation import Seen, evidence_in, look
 from popnet.explain.grids import Maps
 from popnet.explain.variants import repeated
-from popnet.features.sequences import Sequences
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
 from popnet.predictor.predictor import Predictor
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from popnet.features import jobs
+from popnet.encoders import jobs
 from popnet.media.quality import MEASURED_SIDE, Look
 from popnet.media.video import Timeline, open_video
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from popnet.advice.scanning import read_timeline, scan
 from popnet.console import progress
+from popnet.encoders.extraction import Extractor
 from popnet.errors import MediaError, PopnetError
-from popnet.features.extraction import Extractor
 from popnet.media.quality import Look, faults
 from popnet.media.video import Timeline
 

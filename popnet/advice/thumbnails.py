@@ -12,11 +12,12 @@ import polars as pl
 from PIL import Image
 
 from popnet.advice.picker import Pick, Picker, picture_input
-from popnet.catalog.downloads import PICTURE_SUFFIXES
+from popnet.data.downloads import PICTURE_SUFFIXES
+from popnet.data.targets import Measure
 from popnet.errors import MediaError, PopnetError
 from popnet.explain.explanation import Seen, look
 from popnet.explain.grids import Maps, enlarge
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.outputs import Outputs, input_files
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
@@ -145,7 +146,7 @@ def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out
     return result
 
 
-def _contact_sheet(drafts: list[_Draft], picks: list[dict[str, Any]], measure: str | None) -> Image.Image:
+def _contact_sheet(drafts: list[_Draft], picks: list[dict[str, Any]], measure: Measure | None) -> Image.Image:
     """Without a `measure` there are no effects to show."""
     height, width = drafts[0].small[0].shape[:2]
     columns = 3 if width > height else 5

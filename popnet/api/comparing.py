@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +13,17 @@ from popnet.api.evaluating import tested_rows
 from popnet.api.run import Run, load
 from popnet.api.tables import read_for
 from popnet.api.training import extract_usable
-from popnet.catalog import TableSource, each_table
-from popnet.catalog.audit import leak, skip_summary
-from popnet.catalog.catalogue import Catalogue, build_catalogue
-from popnet.catalog.table import Table
-from popnet.catalog.targets import require_outcome
 from popnet.classic.blocks import prepare_blocks
 from popnet.classic.validation import Fold, Judged, cross_validate, make_folds
 from popnet.console import note
+from popnet.data import TableSource, each_table
+from popnet.data.audit import leak, skip_summary
+from popnet.data.catalogue import Catalogue, split_rows, usable_rows
+from popnet.data.table import Table
+from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
 from popnet.evaluation.units import with_units
-from popnet.features.extraction import MEDIA_COLUMNS, Extractor
 from popnet.outputs import Outputs, input_files
 from popnet.reports.leaderboard import leaderboard_page
 from popnet.reports.tables import write_table
@@ -51,15 +49,13 @@ def compare(
         settings = replace(settings, target=theirs.target, min_age_days=theirs.min_age_days)
     read = read_for(table, settings, options)
     wanted = {block for names in classic.feature_sets.values() for block in names}
-    require_outcome(read, settings.target.measure)
-    extractor = Extractor(settings)
-    catalogue = build_catalogue(
-        _split_as(rival, read),
-        settings,
-        partial(extract_usable, extractor, MEDIA_COLUMNS) if "deep" in wanted else None,
-    )
-    if problem := leak(read, catalogue):
+    extractor, usable = Extractor(settings), usable_rows(_split_as(rival, read), settings)
+    usable.measure.require_in(read)
+    if problem := leak(read, usable.rows.frame):
         raise PopnetError(problem)
+    if "deep" in wanted:
+        extract_usable(extractor, MEDIA_COLUMNS, usable.rows)
+    catalogue = split_rows(usable, settings)
     for line in (catalogue.target.describe(), *skip_summary(catalogue.skipped), *catalogue.notes):
         note(line)
     frame = catalogue.frame

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from popnet.catalog.catalogue import arms_test, offsets, with_labels
-from popnet.catalog.history import History
-from popnet.catalog.table import Table, TableOptions, read_table
+from popnet.data.history import History
+from popnet.data.table import Table, TableOptions, read_table
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
 from popnet.evaluation.pairs import Floats
 from popnet.evaluation.units import effective_count, with_units
 from popnet.evaluation.verdict import judge
 from popnet.explain.faithfulness import faithfulness
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.outputs import Outputs
 from popnet.predictor.files import EVALUATION_FILES
 from popnet.predictor.model import Model, Past
@@ -80,10 +79,10 @@ def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, dic
     # A repost that was set aside to keep the test clean did not teach its twin.
     learned = trained.filter((pl.col("split") != "gap") | ~among("key", tested))
     frame = videos.frame.with_columns(
-        offset=offsets(videos.frame, predictor.model.target.divisor, usual_from),
+        offset=predictor.model.target.divisor.offsets(videos.frame, usual_from),
         seen=(among("key", learned) & ~among("given_id", tested)) | among("given_id", trained),
     )
-    frame = with_labels(frame, predictor.model.target)
+    frame = predictor.model.target.labelled(frame)
     usable = frame.select(~pl.col("seen") & pl.col("y").is_not_null() & pl.col("media_error").is_null()).to_series()
     left_out = {"trained_on": int(frame["seen"].sum()), "too_young": young}
     left_out["unusable"] = rows.skipped.height + frame.height - int(usable.sum()) - sum(left_out.values())
@@ -97,7 +96,7 @@ def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, dic
 
 def _with_units(predictor: Predictor, rows: pl.DataFrame) -> pl.DataFrame:
     fitted = predictor.recorded.filter(pl.col("split").is_in(["train", "val"]))
-    return with_units(rows.with_columns(arms_test(predictor.model.target.divisor)), fitted["channel"])
+    return with_units(rows.with_columns(predictor.model.target.divisor.test()), fitted["channel"])
 
 
 def _inputs(model: Model, content_adds: bool | None) -> dict[str, dict[str, Any]]:
@@ -137,7 +136,9 @@ def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluat
         np.mean((low <= errors) & (errors <= high))
     )
     has_history = (
-        model.target.divisor != "test" and bool(terms.expectation.known.any()) and bool(np.ptp(terms.channel) > 1e-6)
+        not model.target.divisor.compares_arms
+        and bool(terms.expectation.known.any())
+        and bool(np.ptp(terms.channel) > 1e-6)
     )
     verdict = judge(
         samples,

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from popnet.catalog import TableSource
-from popnet.catalog.splits import SPLITS, assign_splits
-from popnet.catalog.table import has
+from popnet.data import TableSource
+from popnet.data.splits import SPLITS, assign_splits
+from popnet.data.table import has
 from popnet.errors import PopnetError
 from popnet.forecasts.contest import forecast_with, hold_contest
 from popnet.forecasts.models import Early
@@ -23,7 +23,7 @@ _LEAST_TRAINING = 10
 
 def _cues(series: Series) -> np.ndarray:
     from popnet.classic.blocks import measure_cues
-    from popnet.features.extraction import Extractor
+    from popnet.encoders.extraction import Extractor
 
     if not has(series.frame, "video") and not has(series.frame, "thumbnail"):
         raise PopnetError("--cues needs a video or thumbnail column.")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from popnet.catalog import TableSource, each_table
-from popnet.catalog.table import TableOptions
 from popnet.console import note
+from popnet.data import TableSource, each_table
+from popnet.data.table import TableOptions
 from popnet.errors import PopnetError
 from popnet.outputs import Outputs, input_files, short_name
 from popnet.predictor.files import EVALUATION_FILES, RunFiles

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from popnet.catalog.targets import Target
+from popnet.data.targets import Target
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, interval, sample_measures, summarise
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from popnet.catalog import TableSource
 from popnet.console import note
+from popnet.data import TableSource
 from popnet.errors import PopnetError
-from popnet.features.workers import Workers
+from popnet.media.workers import Workers
 from popnet.settings import Settings, compose_settings
 
 if TYPE_CHECKING:
-    from popnet.catalog.table import Table
+    from popnet.data.table import Table
 
 
 def read_for(tables: TableSource, settings: Settings, options: dict[str, Any]) -> "Table":
     """Reads with the target's own column, if it has one, as the outcome."""
-    from popnet.catalog.table import TableOptions, read_table
+    from popnet.data.table import TableOptions, read_table
 
     outcome = {"outcome": settings.target.column} if settings.target.column else {}
     given = TableOptions(**options)
@@ -25,14 +25,14 @@ def read_for(tables: TableSource, settings: Settings, options: dict[str, Any]) -
 
 def check(table: TableSource, *, deep: bool = False, overrides: Sequence[str] = (), **options: Any) -> dict[str, Any]:
     """What was read, what was skipped and why. Only `deep` opens the media."""
-    from popnet.catalog.audit import audit
-    from popnet.catalog.catalogue import build_catalogue
+    from popnet.data.audit import audit
+    from popnet.data.catalogue import build_catalogue
 
     settings = compose_settings(overrides)
     read = read_for(table, settings, options)
     if not deep:
         return audit(read, build_catalogue(read, settings))
-    from popnet.features.extraction import Extractor
+    from popnet.encoders.extraction import Extractor
 
     opened = Extractor(settings).inspect(read.frame)
     read = replace(read, frame=opened.frame)
@@ -44,8 +44,8 @@ def extract(table: TableSource, *, overrides: Sequence[str] = (), **options: Any
     settings = compose_settings(overrides)
     workers = Workers(settings.features.workers, settings.features.timeout)
     workers.start()
-    from popnet.catalog.table import has
-    from popnet.features.extraction import Extractor
+    from popnet.data.table import has
+    from popnet.encoders.extraction import Extractor
 
     read = read_for(table, settings, options)
     if not has(read.frame, "video") and not has(read.frame, "thumbnail"):
@@ -56,8 +56,8 @@ def extract(table: TableSource, *, overrides: Sequence[str] = (), **options: Any
 
 def cache(*, prune: bool = False, unused_days: float = 0) -> dict[str, Any]:
     """Describes the feature cache, after deleting, if asked, what has gone unused for so many days."""
-    from popnet.features.cache import describe_cache, prune_cache
-    from popnet.features.folders import cache_folder
+    from popnet.encoders.cache import describe_cache, prune_cache
+    from popnet.encoders.folders import cache_folder
 
     if unused_days < 0:
         raise PopnetError(f"--unused-days is {unused_days:g}, but must be 0 or more.")

@@ -4,7 +4,6 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,16 +13,16 @@ from omegaconf import OmegaConf
 from popnet import launch
 from popnet.api.run import Run
 from popnet.api.tables import read_for
-from popnet.catalog import TableSource
-from popnet.catalog.audit import MOST_FAILURES, crossing_rows, obstacle, skip_summary
-from popnet.catalog.catalogue import Catalogue, Selection, build_catalogue
-from popnet.catalog.table import Table, has
 from popnet.console import note
+from popnet.data import TableSource
+from popnet.data.audit import MOST_FAILURES, crossing_rows, leak, skip_summary, split_obstacle, table_obstacle
+from popnet.data.catalogue import Catalogue, Selection, split_rows, usable_rows
+from popnet.data.table import Table, has
+from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
+from popnet.encoders.word_files import prepared_words
+from popnet.encoders.words import Words
 from popnet.errors import PopnetError
-from popnet.features.extraction import MEDIA_COLUMNS, Extractor
-from popnet.features.videos import INPUT_COLUMNS, Videos, attach_inputs
-from popnet.features.word_files import prepared_words
-from popnet.features.words import Words
+from popnet.inputs.videos import INPUT_COLUMNS, Videos, attach_inputs
 from popnet.predictor.files import RunFiles
 from popnet.reports.tables import write_table
 from popnet.settings import Settings, compose_settings
@@ -48,11 +47,12 @@ def train_with(
     started, folder = time.monotonic(), RunFolder(out, overwrite)
     folder.refuse_to_clobber()
     read = read_for(table, settings, options)
-    catalogue = _trainable(read, build_catalogue(read, settings))  # mistakes show before any slow step
+    usable = usable_rows(read, settings)
+    _require_no(table_obstacle(read, usable.measure) or leak(read, usable.rows.frame))
     from popnet.training.stages import choose_device
 
     device = choose_device(settings.trainer)
-    names = [name for name, column in INPUT_COLUMNS.items() if has(catalogue.frame.filter(split="train"), column)]
+    names = [name for name, column in INPUT_COLUMNS.items() if has(usable.rows.frame, column)]
     if settings.classic:
         _require_storable(settings, names)
         names = []
@@ -60,7 +60,9 @@ def train_with(
     leads = launch.rank() == 0
     with folder.locked() if leads else nullcontext():
         extractor = Extractor(settings)
-        catalogue = _trainable(read, build_catalogue(read, settings, partial(extract_usable, extractor, names)))
+        extract_usable(extractor, names, usable.rows)
+        catalogue = split_rows(usable, settings)
+        _require_no(split_obstacle(read, catalogue))
         if crossing := crossing_rows(catalogue.frame):
             catalogue.notes.append(
                 f"{len(crossing):,} rows have a duplicate in another split, which flatters the test."
@@ -102,10 +104,9 @@ def _fit(catalogue: Catalogue, known: Videos, settings: Settings, folder: RunFol
             _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
 
 
-def _trainable(table: Table, catalogue: Catalogue) -> Catalogue:
-    if problem := obstacle(table, catalogue):
+def _require_no(problem: str | None) -> None:
+    if problem:
         raise PopnetError(problem)
-    return catalogue
 
 
 def _require_storable(settings: Settings, names: list[str]) -> None:

@@ -14,15 +14,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from popnet.catalog.history import History
-from popnet.catalog.table import EXTRA_PREFIX, has
 from popnet.classic.counts import Counts
 from popnet.console import progress
+from popnet.data.history import History
+from popnet.data.table import EXTRA_PREFIX, has
+from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
+from popnet.encoders.sequences import Rows
+from popnet.encoders.word_files import prepared_words
+from popnet.encoders.words import Words
 from popnet.errors import MediaError, PopnetError
-from popnet.features.extraction import MEDIA_COLUMNS, Extractor
-from popnet.features.sequences import Rows
-from popnet.features.word_files import prepared_words
-from popnet.features.words import Words
 from popnet.settings import Settings
 
 _JOINED_WIDTH = 35

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from popnet.classic.estimators import build_models, build_stack, linear_form
 from popnet.errors import PopnetError
-from popnet.scorers.stack import Stack, counter, texts
 from popnet.settings import ClassicSettings
+from popnet.terms.stack import Stack, counter, texts
 
 
 class Counts:

@@ -12,8 +12,8 @@ from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from popnet.classic.entities import count_entities
+from popnet.encoders.words import Words
 from popnet.errors import import_extra
-from popnet.features.words import Words
 
 TOPICS = 5
 TOPIC_NAMES = ["main topic", *(f"closeness to topic {topic + 1}" for topic in range(TOPICS))]

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from popnet.features.contextual import Context
-from popnet.features.hub import from_hub
-from popnet.features.words import open_tokenizer
+from popnet.encoders.contextual import Context
+from popnet.encoders.hub import from_hub
+from popnet.encoders.words import open_tokenizer
 
 _REPOSITORY, _REVISION = "dslim/bert-base-NER", "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc"
 _MOST_TOKENS = 24

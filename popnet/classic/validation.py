@@ -18,8 +18,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 from popnet.classic.blocks import Block, Features, join
 from popnet.classic.estimators import build_models, build_stack, final_step, judge_with, linear_form
 from popnet.console import progress
+from popnet.encoders.sequences import Rows
 from popnet.errors import PopnetError
-from popnet.features.sequences import Rows
 from popnet.launch import own_cores
 from popnet.settings import ClassicSettings
 

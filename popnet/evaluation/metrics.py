@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from popnet.catalog.targets import Target
-from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, least_gap, listed_pairs, pair_count, pick_gain
+from popnet.data.targets import Target
+from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, listed_pairs, pair_count, pick_gain
 from popnet.evaluation.units import effective_count
 
 RESAMPLES = 400
@@ -69,14 +69,14 @@ def _measures(
 
 
 def _pair_shares(rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str, tuple[Floats, Floats]]:
-    if target.divisor == "test":
+    if target.divisor.compares_arms:
         pairs = arm_pairs(rows)
         return {
             "pair_accuracy": listed_pairs(pairs, scores),
             "clear_pair_accuracy": listed_pairs(pairs.filter("clear"), scores),
         }
     outcomes = rows["y"].to_numpy()
-    gap = least_gap(target.measure, outcomes)
+    gap = target.measure.least_gap(outcomes)
     return {"pair_accuracy": channel_pairs(group_numbers(rows, "channel"), outcomes, scores, gap)}
 
 
@@ -120,7 +120,7 @@ def sample_measures(
     shares = {name: _pair_shares(rows, values, target) for name, values in scores.items()}
     parts: dict[str, list[dict[str, Floats]]] = {name: [] for name in scores}
     units = np.unique(rows["unit"].to_numpy(), return_inverse=True)[1]
-    partners = group_numbers(rows, "test" if target.divisor == "test" else "channel")
+    partners = group_numbers(rows, "test" if target.divisor.compares_arms else "channel")
     reach = 2 - np.minimum(np.bincount(units)[units] / np.bincount(partners)[partners], 1)
     for counts in _resamples(units):
         outcome_ranks = _ranks(rows["y"].to_numpy(), counts)
@@ -145,7 +145,7 @@ def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats,
     summary: dict[str, Any] = {
         key: float(values[0]) if np.isfinite(values[0]) else None for key, values in samples.items()
     }
-    if target.divisor == "test":
+    if target.divisor.compares_arms:
         summary["pick_gain"] = pick_gain(rows, scores.round(6))
     intervals = {key: interval(values, -1 if key == "spearman" else 0, 1) for key, values in samples.items()}
     return summary | {"intervals": intervals}
@@ -153,8 +153,8 @@ def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats,
 
 def count_pairs(rows: pl.DataFrame, target: Target) -> dict[str, int]:
     """How many pairs stand behind each measure of pairs."""
-    if target.divisor == "test":
+    if target.divisor.compares_arms:
         won = arm_pairs(rows).filter("won")
         return {"pairs": won.height, "clear_pairs": int(won["clear"].sum())}
     outcomes = rows["y"].to_numpy()
-    return {"pairs": pair_count(group_numbers(rows, "channel"), outcomes, least_gap(target.measure, outcomes))}
+    return {"pairs": pair_count(group_numbers(rows, "channel"), outcomes, target.measure.least_gap(outcomes))}

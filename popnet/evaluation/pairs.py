@@ -8,11 +8,6 @@ Floats = NDArray[np.float64]
 _CLEAR_Z = 1.96
 
 
-def least_gap(measure: str, outcomes: Floats) -> float:
-    """Views make a pair when they are twofold apart; any other measure when it differs at all."""
-    return 1 - 1e-9 if measure == "views" else 1e-9 * max(1.0, np.abs(outcomes).max())
-
-
 def _count_below(ranks: NDArray[np.int64], before: NDArray[np.int64], limits: NDArray[np.int64]) -> NDArray[np.int64]:
     """How many of `ranks[:before]` are under `limit`, for each pair of those. A prefix is a sum of blocks whose
     sizes are powers of two, so this takes n log² n where comparing every pair would take n²."""

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from popnet.encoders.sequences import Sequences
 from popnet.explain.grids import Maps
 from popnet.explain.variants import repeated
-from popnet.features.sequences import Sequences
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.predictor.predictor import Predictor
 
 

@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from popnet.encoders import jobs
+from popnet.encoders.extraction import MEDIA_COLUMNS
+from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError
 from popnet.explain.cells import precedent_cam
 from popnet.explain.grids import Evidence, Maps
 from popnet.explain.variants import without
 from popnet.explain.words import WordEffect, word_effects
-from popnet.features import jobs
-from popnet.features.extraction import MEDIA_COLUMNS
-from popnet.features.sequences import Sequences
-from popnet.features.videos import INPUT_COLUMNS, Videos
+from popnet.inputs.videos import INPUT_COLUMNS, Videos
 from popnet.media.files import content_key
 from popnet.predictor.answers import answers, as_views, require_scored
 from popnet.predictor.predictor import Predictor
-from popnet.scorers.precedent import SIMILAR_VIEWS
+from popnet.terms.precedent import SIMILAR_VIEWS
 
 _SIMILAR = 5
 
@@ -144,7 +144,7 @@ def _level_shares(predictor: Predictor, video: Videos, answer: dict[str, Any]) -
         return {}
     baseline, usual = answer["score"] - answer["lift"], frame.select(pl.col("usual") - pl.col("offset")).item()
     shares = {} if usual is None else {"baseline": baseline - usual}
-    if predictor.channels.table.height == 1 or model.target.divisor == "usual":
+    if predictor.channels.table.height == 1 or model.target.divisor.is_usual:
         return shares
     typical_age = np.exp2([model.baseline.trend.medians.get("age", 0.0)]) - 1
     typical = model.typical + model.baseline.growth(frame, typical_age, frame["age"].to_numpy())[0]
@@ -173,7 +173,7 @@ def _similar(predictor: Predictor, video: Videos) -> list[dict[str, Any]]:
         "id", "headline", "thumbnail", "video", "similarity",
         views=pl.col("views").cast(pl.Int64),
         published=pl.col("published").dt.to_string("%F"),
-        views_at_age=as_views(values if model.target.measure == "views" else values * np.nan),
+        views_at_age=as_views(values if model.target.measure.is_views else values * np.nan),
         against_usual=pl.Series(values - frame["usual"].to_numpy(), nan_to_null=True),
     ).to_dicts()  # fmt: skip
 

@@ -10,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 
 from popnet.console import progress
+from popnet.encoders import jobs
+from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError
 from popnet.explain.explanation import Seen, as_video, evidence_in, look_at_row
 from popnet.explain.grids import Evidence, enlarge
 from popnet.explain.heatmaps import grad_cam
 from popnet.explain.variants import repeated
 from popnet.explain.words import word_effects
-from popnet.features import jobs
-from popnet.features.sequences import Sequences
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.nets.network import Network
 from popnet.predictor.predictor import Predictor
 

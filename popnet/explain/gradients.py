@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from popnet.errors import import_extra
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.nets.branches import Items
 from popnet.nets.feeding import device_of, gather
 from popnet.predictor.predictor import Predictor

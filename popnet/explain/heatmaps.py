@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from popnet.encoders.sequences import Sequences
 from popnet.explain.grids import Evidence, Maps
-from popnet.features.sequences import Sequences
 from popnet.nets.branches import Items
 from popnet.nets.feeding import device_of, gather
 from popnet.nets.network import Network

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from popnet.features.videos import Videos
-from popnet.features.words import Words
+from popnet.encoders.words import Words
+from popnet.inputs.videos import Videos
 
 
 def repeated(video: Videos, count: int) -> Videos:

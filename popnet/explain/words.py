@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from popnet.encoders.words import Word
 from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
-from popnet.features.videos import Videos
-from popnet.features.views import HEADLINE_CHARACTERS
-from popnet.features.words import Word
+from popnet.inputs.representations import HEADLINE_CHARACTERS
+from popnet.inputs.videos import Videos
 from popnet.predictor.model import Past
 from popnet.predictor.predictor import Predictor
 

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from popnet.catalog import TableSource
-from popnet.catalog.columns import find_column, map_columns, plain
-from popnet.catalog.numbers import EMPTY_MARKS, parse_numbers
-from popnet.catalog.sheets import Sheet, read_sheet
-from popnet.catalog.table import located, split_names
+from popnet.data import TableSource
+from popnet.data.columns import find_column, map_columns, plain
+from popnet.data.numbers import EMPTY_MARKS, parse_numbers
+from popnet.data.sheets import Sheet, read_sheet
+from popnet.data.table import located, split_names
 from popnet.errors import PopnetError
 
 _WIDE = re.compile(r"views?(\d+)h?")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
-from popnet.features.sequences import Rows, Sequences
+from popnet.encoders.sequences import Rows, Sequences
 from popnet.nets.branches import Items
 from popnet.nets.network import Network
 

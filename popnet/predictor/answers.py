@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from popnet.errors import PopnetError
-from popnet.features.videos import Videos
-from popnet.features.views import weekday
+from popnet.inputs.representations import weekday
+from popnet.inputs.videos import Videos
 from popnet.predictor.predictor import Predictor
-from popnet.scorers.baseline import Floats
-from popnet.scorers.stack import Stack, texts
+from popnet.terms.baseline import Floats
+from popnet.terms.stack import Stack, texts
 
 _NUMBERS = (
     "probability", "score", "lift", "views", "views_low", "views_high", "usual_views", "baseline_views", "popular_views"
@@ -36,7 +36,7 @@ def _inputs_present(predictor: Predictor, videos: Videos, known: np.ndarray) -> 
     present |= {
         name: cells.is_not_null() for name, cells in context.items() if name in model.evidence and model.weighs(name)
     }
-    if model.weights.baseline and model.target.divisor != "test":
+    if model.weights.baseline and not model.target.divisor.compares_arms:
         present["channel"] = pl.Series(known > 0)
         if "followers" in model.baseline.trend.knots:
             present["followers"] = frame["followers"].is_not_null()
@@ -54,9 +54,9 @@ def _errors(predictor: Predictor, videos: Videos) -> pl.Expr:
 def _warnings(predictor: Predictor, videos: Videos) -> pl.Expr:
     target = predictor.model.target
     warnings = [pl.col("channel_warning")]
-    if target.measure == "views":
-        remedy = "followers are unknown" if target.divisor == "followers" else "the channel has no usual yet"
-        warnings.append(pl.when(pl.col("offset").is_null()).then(pl.lit(f"Views cannot be given, since {remedy}.")))
+    if target.measure.is_views:
+        no_views = f"Views cannot be given, since {target.divisor.unknown_because}."
+        warnings.append(pl.when(pl.col("offset").is_null()).then(pl.lit(no_views)))
     warnings.append(
         pl.when(~_has_content(predictor, videos)).then(
             pl.lit("No content was given, so this is the channel's baseline.")
@@ -79,11 +79,13 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
         "baseline_views": model.weights.base(terms) + offset,
         "popular_views": model.target.cut + offset,
     }
-    counts_views = model.target.measure == "views"
     present = _inputs_present(predictor, videos, known)
     nothing = pl.Series([False] * len(videos))
     frame = videos.frame.with_columns(
-        **{name: as_views(each) if counts_views else pl.lit(None, pl.Int64) for name, each in values.items()},
+        **{
+            name: as_views(each) if model.target.measure.is_views else pl.lit(None, pl.Int64)
+            for name, each in values.items()
+        },
         probability=model.curves["model"](score),
         score=score,
         lift=model.weights.lift(terms),

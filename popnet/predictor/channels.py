@@ -4,7 +4,7 @@ import difflib
 
 import polars as pl
 
-from popnet.catalog.catalogue import ONE_CHANNEL
+from popnet.data.catalogue import ONE_CHANNEL
 
 _MOST_SUGGESTIONS = 50  # each one searches every name
 

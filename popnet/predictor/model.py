@@ -6,18 +6,18 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from popnet.catalog.history import History
-from popnet.catalog.targets import Target
+from popnet.data.history import History
+from popnet.data.targets import Target
 from popnet.errors import PopnetError
-from popnet.features.similar import Similar
-from popnet.features.videos import Videos
-from popnet.scorers.baseline import Baseline, Expectation, Floats, Trend, drifted
-from popnet.scorers.calibration import Curve, Range
-from popnet.scorers.neural import Logits, Neural
-from popnet.scorers.precedent import Precedent
-from popnet.scorers.stack import Stack
+from popnet.evaluation.calibration import Curve, Range
+from popnet.inputs.videos import Videos
+from popnet.terms.baseline import Baseline, Expectation, Floats, Trend, drifted
+from popnet.terms.neural import Logits, Neural
+from popnet.terms.precedent import Precedent
+from popnet.terms.similar import Similar
+from popnet.terms.stack import Stack
 
-_USUAL_DOUBT = 1.0  # in videos
+_USUAL_PRIOR_COUNT = 1.0  # in videos
 
 
 def logits_of(learner: Neural | Stack, videos: Videos) -> Logits:
@@ -147,7 +147,7 @@ class Model:
         The baseline itself follows the newest videos, which in a table of lifetime views are low for being young.
         That is right for a mature video, which is younger still, and wrong for a forecast at the usual's age.
         """
-        trust = expectation.known / (expectation.known + _USUAL_DOUBT) * ~frame["mature"].to_numpy()
+        trust = expectation.known / (expectation.known + _USUAL_PRIOR_COUNT) * ~frame["mature"].to_numpy()
         gap = np.nan_to_num(frame["usual"].to_numpy() - expectation.value - self.weights.level)
         return expectation.value + trust * gap if self.starts_from_usual else expectation.value
 
@@ -179,6 +179,6 @@ def against_divisor(
     values: Floats, frame: pl.DataFrame, target: Target, typical: float, *, alone: bool = False
 ) -> Floats:
     """Guessed values as outcomes. A test's mean is never known beforehand, nor a usual to followers `alone`."""
-    if target.divisor == "test" or (alone and target.divisor == "usual"):
+    if target.divisor.compares_arms or (alone and target.divisor.is_usual):
         return np.full(frame.height, typical)
     return np.nan_to_num(values - frame["offset"].to_numpy(), nan=typical)

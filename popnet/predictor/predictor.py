@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from popnet.catalog.catalogue import Selection, add_ages, age_in_days, arms_test, measured_rows, offsets, skip_young
-from popnet.catalog.history import History
-from popnet.catalog.identity import KnownVideos, with_keys
-from popnet.catalog.table import Table, TableOptions, has, read_table
-from popnet.catalog.targets import require_outcome
 from popnet.console import note
+from popnet.data.catalogue import Selection, add_ages, age_in_days, measured_rows, skip_young
+from popnet.data.history import History
+from popnet.data.identity import KnownVideos, with_keys
+from popnet.data.table import Table, TableOptions, has, read_table
+from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
+from popnet.encoders.words import Words
 from popnet.errors import PopnetError
-from popnet.features.extraction import MEDIA_COLUMNS, Extractor
-from popnet.features.videos import Videos, attach_inputs
-from popnet.features.words import Words
+from popnet.inputs.videos import Videos, attach_inputs
 from popnet.predictor.channels import Channels
 from popnet.predictor.files import RunFiles
 from popnet.predictor.model import Past
@@ -65,9 +64,9 @@ class Predictor:
     @cached_property
     def network(self) -> "Network":
         """In PyTorch, for gradients. No score needs it."""
-        from popnet.nets.freezing import thaw
+        from popnet.nets.export import load_network
 
-        return thaw(self.model.neural.weights, self.model.widths, self.settings)
+        return load_network(self.model.neural.weights, self.model.widths, self.settings)
 
     @contextmanager
     def loading(self, *parts: str) -> Iterator[None]:
@@ -129,7 +128,7 @@ class Predictor:
         )
         counted = pl.col("age") if "age" in frame.columns else age_in_days(pl.col("collected"))
         return frame.with_columns(
-            arms_test(self.model.target.divisor),
+            self.model.target.divisor.test(),
             given_age=pl.when(self.dated).then(pl.lit(age_days, pl.Float64).fill_null(counted)),
             mature=((counted >= self.mature_days) & (age_days is None)).fill_null(False),
         )
@@ -141,14 +140,11 @@ class Predictor:
             frame = with_keys(frame).with_columns(known=known)
             known = pl.coalesce("known", pl.col("known").min().over("key"), "key")
         frame, divisor = frame.with_columns(key=known.fill_null("")), self.model.target.divisor
-        if divisor == "test":  # a known arm must not meet the others of its test
+        if divisor.compares_arms:  # a known arm must not meet the others of its test
             tests = self.known.unique("key", keep="last")
             test = pl.col("key").replace_strict(tests["key"], tests["test"], default=None)
             frame = frame.with_columns(pl.col("test").fill_null(test))
-        frame = with_usual(frame, self.past.history, self.model)
-        # A test's mean is never known beforehand.
-        offset = "usual" if divisor == "usual" else None if divisor == "test" else offsets(frame, divisor, None)
-        return frame.with_columns(offset=offset).cast({"offset": pl.Float64})
+        return with_usual(frame, self.past.history, self.model).with_columns(offset=divisor.beforehand())
 
     def prepare(self, frame: pl.DataFrame, age_days: float | None = None, *, published: bool = False) -> Videos:
         """From a table's rows to what the model scores, extracting what the cache lacks."""
@@ -158,7 +154,7 @@ class Predictor:
 
     def measured(self, table: Table, *, as_history: bool = False) -> tuple[Selection, int]:
         """The rows of a table that have an outcome and are as mature as the run's own, and how many were too young."""
-        require_outcome(table, self.model.target.measure)
+        self.model.target.measure.require_in(table)
         rows, young = measured_rows(table, self.model.target.measure), 0
         if self.dated:
             add_ages(rows)

@@ -10,18 +10,18 @@ from typing import Any
 import polars as pl
 import safetensors.numpy
 
-from popnet.catalog.targets import Target
+from popnet.data.targets import Target
+from popnet.encoders.word_files import prepared_words
 from popnet.errors import PopnetError
-from popnet.features.word_files import prepared_words
+from popnet.evaluation.calibration import Curve, Range
 from popnet.predictor.files import RECORD, WORDS, RunFiles
 from popnet.predictor.migrations import from_format_1
 from popnet.predictor.model import Evidence, Model, Weights
-from popnet.scorers.baseline import Baseline, Trend
-from popnet.scorers.calibration import Curve, Range
-from popnet.scorers.neural import Neural
-from popnet.scorers.precedent import Precedent
-from popnet.scorers.stack import Stack
 from popnet.settings import Settings, settings_from
+from popnet.terms.baseline import Baseline, Trend
+from popnet.terms.neural import Neural
+from popnet.terms.precedent import Precedent
+from popnet.terms.stack import Stack
 
 FORMAT_VERSION = 2
 _OWN_POOLS = [{"_target_": f"popnet.nets.pooling.{name}"} for name in ("AttentionPool", "MeanPool", "LstmPool")]
@@ -52,6 +52,7 @@ def words_folder(run: Path, settings: Settings) -> Path:
 def save_record(run: Path, stored: Stored) -> None:
     """model.json: all but the arrays and the history."""
     parts = {name: part for name, part in vars(stored.model).items() if name != "learner"}
+    parts["target"] = stored.model.target.stored()
     parts["precedent"] = stored.model.precedent.stored()[0]
     record = {"format_version": FORMAT_VERSION, "facts": stored.facts, "settings": stored.settings, "model": parts}
     (run / RECORD).write_text(json.dumps(record, default=asdict, indent=1), encoding="utf-8")
@@ -104,7 +105,7 @@ def load_model(files: RunFiles, trust: bool) -> Stored:
             )
         arrays = safetensors.numpy.load(files["model/precedent.safetensors"])
         typed = {
-            "target": Target(**parts["target"]),
+            "target": Target.from_stored(parts["target"]),
             "learner": _load_learner(files, settings),
             "baseline": Baseline(**parts["baseline"] | {"trend": Trend(**parts["baseline"]["trend"])}),
             "followers": Trend(**parts["followers"]),

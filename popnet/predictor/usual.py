@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from popnet.catalog.history import History
+from popnet.data.history import History
 from popnet.predictor.model import Model
-from popnet.scorers.baseline import DRIFT_VIDEOS
+from popnet.terms.baseline import DRIFT_VIDEOS
 
 
 def with_usual(frame: pl.DataFrame, history: History, model: Model) -> pl.DataFrame:
@@ -15,12 +15,12 @@ def with_usual(frame: pl.DataFrame, history: History, model: Model) -> pl.DataFr
     other age the usual is grown or shrunk to match, as the forecast is. A channel without a usual follows the drift of
     the newest videos, and takes their age.
     """
-    usual = np.full(frame.height, np.nan) if model.target.divisor == "test" else history.usual(frame)
+    usual = np.full(frame.height, np.nan) if model.target.divisor.compares_arms else history.usual(frame)
     if not history.dated:
         return frame.with_columns(usual=pl.Series(usual, nan_to_null=True), age=pl.lit(None, pl.Float64))
     usual_age = np.nan_to_num(history.usual(frame, "age"), nan=history.newest_age(DRIFT_VIDEOS))
     age = frame["given_age"].fill_null(pl.Series(usual_age))
     growth = model.baseline.growth(frame, usual_age, age.to_numpy())
-    if model.target.divisor == "usual":  # the label of a mature video is against its predecessors as they were counted
+    if model.target.divisor.is_usual:  # the label of a mature video is against its predecessors as they were counted
         growth[frame["mature"].to_numpy()] = 0
     return frame.with_columns(usual=pl.Series(usual + growth, nan_to_null=True), age=age)

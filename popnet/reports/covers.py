@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from popnet.encoders import jobs
 from popnet.errors import MediaError
-from popnet.features import jobs
 from popnet.predictor.predictor import Predictor
 from popnet.reports.overlay import Pixels
 

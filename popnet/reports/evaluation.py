@@ -10,8 +10,9 @@ import polars as pl
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from popnet.data.targets import Measure
 from popnet.evaluation.metrics import calibration_bins, spearman
-from popnet.evaluation.pairs import Floats, channel_pairs, least_gap, pair_count
+from popnet.evaluation.pairs import Floats, channel_pairs, pair_count
 from popnet.predictor.predictor import Predictor
 from popnet.reports.covers import cover_of
 from popnet.reports.pages import render
@@ -70,13 +71,13 @@ def _charts(labels: np.ndarray, probabilities: Mapping[str, Floats]) -> dict[str
     return ranking_charts(labels, drawn) | {"Calibration": chart}
 
 
-def _by_channel(rows: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
+def _by_channel(rows: pl.DataFrame, measure: Measure) -> list[dict[str, Any]]:
     sizes = rows["channel"].drop_nulls().value_counts().sort("count", "channel", descending=[True, False])
     results = []
     for channel in sizes.filter(pl.col("count") >= _LEAST_CHANNEL, pl.col("channel") != "")["channel"].head(_CHANNELS):
         videos = rows.filter(channel=channel)
         outcomes, scores = videos["y"].to_numpy(), videos["score"].to_numpy().round(6)
-        one_group, gap = np.zeros(videos.height, np.int64), least_gap(measure, outcomes)
+        one_group, gap = np.zeros(videos.height, np.int64), measure.least_gap(outcomes)
         pairs, right = channel_pairs(one_group, outcomes, scores, gap)
         results.append(
             {

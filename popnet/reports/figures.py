@@ -1,5 +1,10 @@
 """Numbers as an editor reads them, in a terminal, on a page or in a picture."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from popnet.data.targets import Measure
+
 
 def rounded(count: float) -> str:
     """Two significant figures: more would claim a precision that the range denies."""
@@ -11,9 +16,9 @@ def chance(probability: float) -> str:
     return f"{min(max(probability, 0.01), 0.99):.0%}"
 
 
-def as_change(lift: float, measure: str) -> str:
+def as_change(lift: float, measure: "Measure") -> str:
     """A difference in score as a reader would put it."""
-    if measure == "column":
+    if not measure.is_logarithmic:
         return f"{lift:+.3g}".replace("-", "−")
     factor = 2**lift
     text = f"×{factor:.1f}" if factor >= 2 else f"{factor - 1:+.0%}".replace("-", "−")

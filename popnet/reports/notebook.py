@@ -2,7 +2,10 @@
 
 import base64
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from popnet.data.targets import Measure
 
 
 def _fragment(template: str, **values: Any) -> str:
@@ -37,7 +40,7 @@ class Answers(list[dict[str, Any]]):
 
 
 class Ranking(list[dict[str, Any]]):
-    measure = "views"
+    measure: "Measure"
 
     def _repr_html_(self) -> str:
         return _fragment("ranking.html", ranked=self, measure=self.measure)

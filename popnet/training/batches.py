@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from popnet.features.sequences import Rows, Sequences
+from popnet.encoders.sequences import Rows, Sequences
 from popnet.nets.branches import Items
 from popnet.nets.feeding import gather
 

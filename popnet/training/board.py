@@ -9,7 +9,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.explain.words import word_effects
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.predictor.predictor import Predictor
 from popnet.reports.overlay import overlay, shrink
 from popnet.reports.sheet import headline_band

@@ -7,28 +7,28 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from popnet import launch
-from popnet.catalog.history import History
-from popnet.catalog.targets import Target
 from popnet.classic.counts import fit_stack
+from popnet.data.folds import Folds, make_folds
+from popnet.data.history import History
+from popnet.data.targets import Target
+from popnet.encoders.sequences import Rows
+from popnet.evaluation.calibration import LOGITS_A_DEVIATION, Curve, Range
 from popnet.evaluation.metrics import group_numbers, spearman
 from popnet.evaluation.units import with_units
-from popnet.features.sequences import Rows
-from popnet.features.videos import Videos
+from popnet.inputs.videos import Videos
 from popnet.predictor.model import Model, Terms, Weights, against_divisor, logits_of
-from popnet.scorers.baseline import Baseline, Floats, Trend, drifted
-from popnet.scorers.calibration import LOGITS_A_DEVIATION, Curve, Range
-from popnet.scorers.neural import Neural
-from popnet.scorers.stack import Stack
 from popnet.settings import Settings
-from popnet.training.folds import Folds, make_folds
-from popnet.training.modules import Goal
+from popnet.terms.baseline import Baseline, Floats, Trend, drifted
+from popnet.terms.neural import Neural
+from popnet.terms.stack import Stack
+from popnet.training.modules import Labels
 from popnet.training.precedent import fit_precedent
+from popnet.training.stacking import HeldOut, prove
 from popnet.training.stages import Stages
-from popnet.training.weighing import HeldOut, prove
 
 _ENOUGH_VAL_ROWS = 150  # with fewer, the network is cross-validated too
 _STOPPING_SHARE = 0.15  # of a fold's rows
-_LEVEL_DOUBT = 30  # in rows
+_LEVEL_PRIOR_COUNT = 30  # in rows
 
 Learners = list[tuple[Neural | Stack, Rows]]  # each with rows that it did not learn from
 
@@ -48,7 +48,7 @@ def fit_model(
     """
     frame, has_baseline = videos.frame, settings.model.baseline
     outcomes, is_val = frame["y"].to_numpy(), (frame["split"] == "val").to_numpy()
-    typical, rising = float(outcomes.mean()), target.measure == "views"
+    typical, rising = float(outcomes.mean()), target.measure.is_views
     history = History(known.frame, settings.min_age_days)
     baseline, followers = Baseline.fit(frame, history, rising=rising), Trend.fit(frame, ("followers",), rising=rising)
     expectation = drifted(
@@ -59,7 +59,7 @@ def fit_model(
     residuals = outcomes - base
     unit = max(float(residuals.std()), 1e-6) / LOGITS_A_DEVIATION
 
-    goal = Goal((base - target.cut) / unit, residuals / unit)
+    goal = Labels((base - target.cut) / unit, residuals / unit)
     stages = Stages(
         videos.inputs,
         goal,
@@ -75,7 +75,7 @@ def fit_model(
         return None
 
     folds = make_folds(frame, split_kind)
-    tests = group_numbers(frame, "test") if target.divisor == "test" else np.zeros(len(videos), np.int64)
+    tests = group_numbers(frame, "test") if target.divisor.compares_arms else np.zeros(len(videos), np.int64)
     units = with_units(frame, frame["channel"].clear() if split_kind == "channel" else frame["channel"])["unit"]
     # Content is judged by what it adds to the channel, also in a model that leaves the channel out.
     out_of_fold = HeldOut(folds.fold >= 0, outcomes - channel, tests, units.to_numpy(), folds.rolling)
@@ -103,7 +103,7 @@ def fit_model(
     weights, curve = _centred(weights, terms, held.rows, outcomes, target.cut)
 
     rows, scores = held.rows, weights.contenders(terms)
-    pairs_within = tests if target.divisor == "test" else group_numbers(frame, "channel")
+    pairs_within = tests if target.divisor.compares_arms else group_numbers(frame, "channel")
     tells_headlines = "headline" in evidence and evidence["headline"].helps
     return Model(
         target=target,
@@ -159,7 +159,7 @@ def _cross_validate(stages: Stages, folds: Folds) -> Learners:
 def _centred(weights: Weights, terms: Terms, rows: np.ndarray, outcomes: Floats, cut: float) -> tuple[Weights, Curve]:
     """Moves the level until the chance is a half exactly at the cut, so that it never contradicts the views."""
     missed = (outcomes - weights.score(terms))[rows]
-    level = weights.level + weights.baseline * float(missed.sum() / (len(missed) + _LEVEL_DOUBT))
+    level = weights.level + weights.baseline * float(missed.sum() / (len(missed) + _LEVEL_PRIOR_COUNT))
     curve = Curve.fit(replace(weights, level=level).score(terms)[rows], outcomes[rows], cut)
     even_at = -curve.intercept / curve.slope
     return replace(weights, level=level + cut - even_at), Curve(curve.slope, -curve.slope * cut)

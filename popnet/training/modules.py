@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from popnet.errors import PopnetError
+from popnet.evaluation.calibration import sigmoid
 from popnet.evaluation.metrics import spearman
 from popnet.nets.branches import Items
-from popnet.scorers.baseline import Floats
-from popnet.scorers.calibration import sigmoid
 from popnet.settings import Settings
+from popnet.terms.baseline import Floats
 from popnet.training.batches import Batch
 
 _AVERAGED_STEPS = 100
@@ -24,7 +24,7 @@ _OUTLIER_LOGITS = 2.0  # beyond this the outcome's loss is linear, so one viral 
 
 
 @dataclass(frozen=True)
-class Goal:
+class Labels:
     """What the networks learn, in logits. Each is [videos]."""
 
     head_start: Floats  # the baseline's own logit of being popular; the network adds to it
@@ -57,7 +57,7 @@ class Stage(lightning.LightningModule):
     pace = 1.0  # of the learning rate
 
     def __init__(
-        self, net: nn.Module, goal: Goal, settings: Settings, seed: int, on_epoch: Callable[[Epoch], None]
+        self, net: nn.Module, goal: Labels, settings: Settings, seed: int, on_epoch: Callable[[Epoch], None]
     ) -> None:
         super().__init__()
         self.net = net

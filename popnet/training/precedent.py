@@ -7,22 +7,22 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from popnet.catalog.history import History, series_name
 from popnet.console import progress
+from popnet.data.folds import Folds
+from popnet.data.history import History, series_name
 from popnet.evaluation.metrics import group_numbers
-from popnet.features.similar import Similar
-from popnet.features.videos import Videos
-from popnet.features.views import CONTEXT, INPUT_OF, LOOKALIKES, Matrix, Views, weekday
-from popnet.scorers.baseline import Baseline, Floats, Trend
-from popnet.scorers.precedent import SIMILAR_VIEWS, Precedent, content_signals, shown, similar_signals, weighted_sum
-from popnet.scorers.ridge import fit_ridges, within_groups
+from popnet.inputs.representations import CONTEXT, INPUT_OF, LOOKALIKES, Matrix, Views, weekday
+from popnet.inputs.videos import Videos
 from popnet.settings import Settings
-from popnet.training.folds import Folds
-from popnet.training.weighing import HeldOut
+from popnet.terms.baseline import Baseline, Floats, Trend
+from popnet.terms.precedent import SIMILAR_VIEWS, Precedent, content_signals, shown, similar_signals, weighted_sum
+from popnet.terms.ridge import fit_ridges, within_groups
+from popnet.terms.similar import Similar
+from popnet.training.stacking import HeldOut
 
 _PENALTIES = (0.5, 1.5, 4.0, 12.0, 40.0)
 _OUTLIER_DEVIATIONS = 2.0  # a viral video counts, but only so far
-_CHANNEL_DOUBT = 1.2  # in videos
+_CHANNEL_PRIOR_COUNT = 1.2  # in videos
 
 
 @dataclass(frozen=True)
@@ -65,17 +65,22 @@ class _Lesson:
     folds: Folds
     surprises: Floats  # [videos]
     groups: np.ndarray  # [videos], each with a level of its own
-    doubt: float
+    prior_count: float
 
     def slopes(self, matrix: Matrix) -> np.ndarray:
         """[features, folds + 1] at the penalty that is best out of fold. The last are fitted on all rows."""
         folds, present = self.folds, shown(matrix)[:, None]
-        fit, count = partial(fit_ridges, matrix, self.surprises, self.groups, doubt=self.doubt), folds.fitted.shape[1]
+        fit, count = (
+            partial(fit_ridges, matrix, self.surprises, self.groups, prior_count=self.prior_count),
+            folds.fitted.shape[1],
+        )
         tried = np.repeat([count - 2, count - 1], len(_PENALTIES))  # two folds are enough to choose by
         held = (folds.fold[:, None] == tried) & present
         errors = self.surprises[:, None] - matrix @ fit(folds.fitted[:, tried] & present, np.tile(_PENALTIES, 2))
         errors -= (errors * held).sum(axis=0) / np.maximum(held.sum(axis=0), 1)
-        losses = (errors * within_groups(self.groups, held, self.doubt)(errors)).sum(axis=0).reshape(2, -1).sum(axis=0)
+        losses = (
+            (errors * within_groups(self.groups, held, self.prior_count)(errors)).sum(axis=0).reshape(2, -1).sum(axis=0)
+        )
         fitted = np.column_stack([folds.fitted, np.ones(len(present), bool)]) & present
         return fit(fitted, np.full(count + 1, _PENALTIES[losses.argmin()]))
 
@@ -112,12 +117,12 @@ def fit_precedent(
     views = Views.fit(videos, names)
     frame, history = views.with_vectors(videos), History(views.with_vectors(known), settings.min_age_days)
     if held.tests.any():
-        surprises, groups, doubt = held.residuals, held.tests, 0.0
+        surprises, groups, prior_count = held.residuals, held.tests, 0.0
     else:
         surprises = held.residuals if history.dated else baseline.above_trend(frame)
-        groups, doubt = group_numbers(frame.select(series_name()), "series"), _CHANNEL_DOUBT
+        groups, prior_count = group_numbers(frame.select(series_name()), "series"), _CHANNEL_PRIOR_COUNT
     surprises = surprises.clip(*(surprises.mean() + _OUTLIER_DEVIATIONS * surprises.std() * np.array([-1, 1])))
-    lesson = _Lesson(views, frame, history, baseline, folds, surprises, groups, doubt)
+    lesson = _Lesson(views, frame, history, baseline, folds, surprises, groups, prior_count)
     similar = Similar(history, baseline.surprises(history), views)
     slopes, centres = {}, {}
     by_input: dict[str, dict[str, Floats]] = {INPUT_OF[view]: {} for view in names}

@@ -11,8 +11,8 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
+from popnet.encoders.folders import require_space
 from popnet.errors import PopnetError
-from popnet.features.folders import require_space
 from popnet.outputs import Outputs
 from popnet.predictor.files import RECORD, RUN_FILES, UNFINISHED, WORDS, RunFiles
 from popnet.settings import Settings

@@ -23,17 +23,17 @@ from torch.utils.tensorboard import SummaryWriter
 
 from popnet import launch
 from popnet.console import note, progress
+from popnet.encoders.encoder import has_gpu
+from popnet.encoders.sequences import Rows, Sequences
 from popnet.errors import PopnetError
-from popnet.features.encoder import has_gpu
-from popnet.features.sequences import Rows, Sequences
 from popnet.nets.branches import Branch, FrameEncoder
+from popnet.nets.export import export_network
 from popnet.nets.feeding import gather
-from popnet.nets.freezing import freeze
 from popnet.nets.network import Network, build_network
-from popnet.scorers.neural import Neural
 from popnet.settings import Settings, TrainerSettings
+from popnet.terms.neural import Neural
 from popnet.training.batches import Batches, fits_on_gpu
-from popnet.training.modules import BranchStage, Epoch, FusionStage, Goal, JointStage, Stage
+from popnet.training.modules import BranchStage, Epoch, FusionStage, JointStage, Labels, Stage
 
 T = TypeVar("T")
 _STANDARDISING_VIDEOS = 1000
@@ -78,7 +78,7 @@ class Stages:
     """One fit of the network. `folder` holds its checkpoints; a fit without a `board` is silent."""
 
     inputs: Mapping[str, Sequences]
-    goal: Goal
+    goal: Labels
     train: Rows
     val: Rows
     settings: Settings
@@ -105,7 +105,7 @@ class Stages:
                         )
                 if len(self.inputs) > 1:
                     self._fit_fusion(network)
-        return Neural(*freeze(network, widths))
+        return Neural(*export_network(network, widths))
 
     def _having(self, name: str, rows: Rows) -> Rows:
         return rows[self.inputs[name].lengths[rows] > 0]

@@ -10,21 +10,21 @@ from starlette.requests import ClientDisconnect
 
 from popnet.launch import own_cores
 from popnet.reports.pages import render
-from popnet.web import shapes
-from popnet.web.desk import Desk
-from popnet.web.lanes import Lane
+from popnet.web import schemas
+from popnet.web.queues import WorkQueue
 from popnet.web.refusal import Refusal
-from popnet.web.shelf import Item
+from popnet.web.service import Service
+from popnet.web.uploads import Item
 
 _SILENT_SECONDS = 30
 _FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 
-class Lanes:
+class Queues:
     def __init__(self, workers: int) -> None:
-        self.quick = Lane(anyio.CapacityLimiter(own_cores()), 32)
-        self.slow = Lane(anyio.CapacityLimiter(workers), 2 * workers)
-        self.uploads = Lane(self.slow.threads, 4 * workers)  # a slow connection holds a place, but no thread
+        self.quick = WorkQueue(anyio.CapacityLimiter(own_cores()), 32)
+        self.slow = WorkQueue(anyio.CapacityLimiter(workers), 2 * workers)
+        self.uploads = WorkQueue(self.slow.threads, 4 * workers)  # a slow connection holds a place, but no thread
 
 
 async def _receive(request: Request, item: Item, most_bytes: int) -> None:
@@ -43,39 +43,39 @@ async def _receive(request: Request, item: Item, most_bytes: int) -> None:
         raise Refusal(408, "The upload stopped before its end. Send it again.", item.kind) from error
 
 
-def api_routes(desk: Desk, lanes: Lanes, most_bytes: int) -> APIRouter:
-    router = APIRouter(prefix="/api", responses={status: {"model": shapes.Problem} for status in (404, 422, 503)})
+def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
+    router = APIRouter(prefix="/api", responses={status: {"model": schemas.Problem} for status in (404, 422, 503)})
 
     @router.post("/uploads/{kind}", openapi_extra=_FILE_BODY)
-    async def upload(kind: Literal["video", "picture"], request: Request) -> shapes.Uploaded:
+    async def upload(kind: Literal["video", "picture"], request: Request) -> schemas.Uploaded:
         """The body is the file itself."""
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise Refusal(415, "Send the file itself as the body, as curl --data-binary @FILE does.", kind)
-        with lanes.uploads.place(), desk.shelf.new(kind) as item:
+        with queues.uploads.place(), service.store.new(kind) as item:
             await _receive(request, item, most_bytes)
-            await anyio.to_thread.run_sync(desk.take_in, item, limiter=lanes.uploads.threads)
-        return shapes.Uploaded(id=item.id, keep_seconds=desk.shelf.keep_seconds)
+            await anyio.to_thread.run_sync(service.decode_upload, item, limiter=queues.uploads.threads)
+        return schemas.Uploaded(id=item.id, keep_seconds=service.store.keep_seconds)
 
-    @router.post("/predict", response_model=list[shapes.Answer])
-    async def predict(video: shapes.Video) -> Any:
-        return await lanes.quick.run(desk.predict, video)
+    @router.post("/predict", response_model=list[schemas.Answer])
+    async def predict(video: schemas.Video) -> Any:
+        return await queues.quick.run(service.predict, video)
 
-    @router.post("/headlines", response_model=list[shapes.Ranked])
-    async def headlines(candidates: shapes.Candidates) -> Any:
-        return await lanes.quick.run(desk.headlines, candidates)
+    @router.post("/headlines", response_model=list[schemas.Ranked])
+    async def headlines(candidates: schemas.Candidates) -> Any:
+        return await queues.quick.run(service.headlines, candidates)
 
-    @router.post("/explain", response_model=shapes.Explained)
-    async def explain(video: shapes.Video) -> Any:
-        return await lanes.slow.run(desk.explain, video)
+    @router.post("/explain", response_model=schemas.Explained)
+    async def explain(video: schemas.Video) -> Any:
+        return await queues.slow.run(service.explain, video)
 
-    @router.post("/thumbnails", response_model=list[shapes.Pick])
-    async def thumbnails(sources: shapes.Sources) -> Any:
-        return await lanes.slow.run(desk.thumbnails, sources)
+    @router.post("/thumbnails", response_model=list[schemas.Pick])
+    async def thumbnails(sources: schemas.Sources) -> Any:
+        return await queues.slow.run(service.thumbnails, sources)
 
     @router.get("/files/{folder}/{name}", response_class=FileResponse)
     def file(folder: str, name: str) -> FileResponse:
         """A picture that /api/thumbnails has named."""
-        for path in desk.shelf.get(folder, "picks").folder.iterdir():
+        for path in service.store.get(folder, "picks").folder.iterdir():
             if path.name == name and path.suffix != ".json":
                 return FileResponse(path)
         raise Refusal(404, "There is no such picture.")
@@ -83,38 +83,38 @@ def api_routes(desk: Desk, lanes: Lanes, most_bytes: int) -> APIRouter:
     @router.get("/evaluate")
     def evaluate() -> dict[str, Any]:
         """The run's figures on its test rows."""
-        return desk.run.metrics
+        return service.run.metrics
 
     return router
 
 
-def page_routes(desk: Desk, lanes: Lanes, most_bytes: int) -> APIRouter:
-    router, model = APIRouter(include_in_schema=False, default_response_class=HTMLResponse), desk.predictor.model
+def page_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
+    router, model = APIRouter(include_in_schema=False, default_response_class=HTMLResponse), service.predictor.model
     script = resources.files("popnet.reports").joinpath("templates", "editor.js").read_bytes()
-    channels = desk.predictor.channels.choices()
+    channels = service.predictor.channels.choices()
     page = render(
         "editor.html",
         model=model,
-        metrics=desk.run.metrics,
+        metrics=service.run.metrics,
         channels=channels,
-        categories=desk.predictor.facts["categories"],
+        categories=service.predictor.facts["categories"],
         most_bytes=most_bytes,
     )
     router.get("/")(lambda: page)
     router.get("/editor.js")(lambda: Response(script, media_type="text/javascript"))
-    router.get("/report")(lambda: desk.run.files["report.html"])
+    router.get("/report")(lambda: service.run.files["report.html"])
 
     @router.post("/page/headlines")
-    async def ranking(candidates: shapes.Candidates) -> str:
-        ranked = await lanes.quick.run(desk.headlines, candidates)
+    async def ranking(candidates: schemas.Candidates) -> str:
+        ranked = await queues.quick.run(service.headlines, candidates)
         return render("ranking.html", ranked=ranked, measure=model.target.measure)
 
     @router.post("/page/explain")
-    async def reasons(video: shapes.Video) -> str:
-        return await lanes.slow.run(lambda: render("reasons.html", **desk.reasons(video)))
+    async def reasons(video: schemas.Video) -> str:
+        return await queues.slow.run(lambda: render("reasons.html", **service.reasons(video)))
 
     @router.post("/page/thumbnails")
-    async def picks(sources: shapes.Sources) -> str:
-        return render("picks.html", picks=await lanes.slow.run(desk.thumbnails, sources), model=model)
+    async def picks(sources: schemas.Sources) -> str:
+        return render("picks.html", picks=await queues.slow.run(service.thumbnails, sources), model=model)
 
     return router

@@ -19,18 +19,18 @@ from fastapi.responses import JSONResponse
 
 from popnet.api.run import Run, load
 from popnet.console import note
+from popnet.encoders.jobs import SIDE
 from popnet.errors import PopnetError
-from popnet.features.jobs import SIDE
-from popnet.features.workers import Workers
 from popnet.launch import own_cores
-from popnet.web.desk import Desk
+from popnet.media.workers import Workers
 from popnet.web.guard import Guard, is_loopback
 from popnet.web.refusal import Refusal
-from popnet.web.routes import Lanes, api_routes, page_routes
-from popnet.web.shapes import Video
-from popnet.web.shelf import Shelf
+from popnet.web.routes import Queues, api_routes, page_routes
+from popnet.web.schemas import Video
+from popnet.web.service import Service
+from popnet.web.uploads import UploadStore
 
-_SHELF_UPLOADS = 10  # of the largest size, on disk at once
+_STORED_UPLOADS = 10  # of the largest size, on disk at once
 _GRACE_SECONDS = 2  # for open requests after Ctrl-C; a stalled one would otherwise hold the server for ever
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
@@ -49,18 +49,18 @@ async def _refuse(_: Request, error: Exception) -> JSONResponse:
     return _as_refusal(error).response()
 
 
-def _application(desk: Desk, most_bytes: int) -> FastAPI:
+def _application(service: Service, most_bytes: int) -> FastAPI:
     async def sweep() -> None:
         while True:
-            await asyncio.sleep(min(60, desk.shelf.keep_seconds / 4))
-            desk.shelf.sweep()
+            await asyncio.sleep(min(60, service.store.keep_seconds / 4))
+            service.store.sweep()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         sweeper = asyncio.create_task(sweep())
         yield
         sweeper.cancel()
-        desk.shelf.clear()  # now, since uvicorn ends by raising the signal that stopped it
+        service.store.clear()  # now, since uvicorn ends by raising the signal that stopped it
 
     app = FastAPI(
         title="popnet",
@@ -71,9 +71,9 @@ def _application(desk: Desk, most_bytes: int) -> FastAPI:
         telemetry=_NO_TELEMETRY,
         exception_handlers=dict.fromkeys((Refusal, PopnetError, RequestValidationError, OSError), _refuse),
     )
-    lanes = Lanes(desk.predictor.extractor.workers.count)
-    app.include_router(api_routes(desk, lanes, most_bytes))
-    app.include_router(page_routes(desk, lanes, most_bytes))
+    queues = Queues(service.predictor.extractor.workers.count)
+    app.include_router(api_routes(service, queues, most_bytes))
+    app.include_router(page_routes(service, queues, most_bytes))
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -82,9 +82,9 @@ def _application(desk: Desk, most_bytes: int) -> FastAPI:
     return app
 
 
-def _warm_up(desk: Desk) -> None:
+def _warm_up(service: Service) -> None:
     """Loads now what the first request would wait for."""
-    predictor = desk.predictor
+    predictor = service.predictor
     # One more than the cores, so that a video that hangs leaves them all in use.
     predictor.extractor.workers = Workers(own_cores() + 1, predictor.settings.features.timeout)
     if predictor.model.reads_pictures:
@@ -92,7 +92,7 @@ def _warm_up(desk: Desk) -> None:
         predictor.extractor.encoder.maps(np.zeros((1, SIDE, SIDE, 3), np.uint8))
         predictor.network.eval()
     if predictor.model.reads_headlines:
-        desk.predict(Video(headline="a headline", channel=predictor.channels.table["channel"][0]))
+        service.predict(Video(headline="a headline", channel=predictor.channels.table["channel"][0]))
 
 
 def serve(
@@ -121,11 +121,13 @@ def serve(
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply on a kept connection waits 40 ms
     with listener, tempfile.TemporaryDirectory(prefix="popnet-uploads-") as folder:
-        desk = Desk(opened, Shelf(Path(folder), 60 * keep_minutes, _SHELF_UPLOADS * max(most_bytes, 100_000_000)))
-        _warm_up(desk)
+        service = Service(
+            opened, UploadStore(Path(folder), 60 * keep_minutes, _STORED_UPLOADS * max(most_bytes, 100_000_000))
+        )
+        _warm_up(service)
         # An access log would hold the token.
         config = uvicorn.Config(
-            Guard(_application(desk, most_bytes), token),
+            Guard(_application(service, most_bytes), token),
             log_level="warning",
             access_log=False,
             ws="none",

@@ -14,7 +14,7 @@ import psutil
 import torch
 from torch.utils.data import DataLoader
 
-from popnet.features.cache import FeatureCache
+from popnet.encoders.cache import FeatureCache
 from popnet.nets.branches import Items
 from popnet.nets.network import build_network
 from popnet.settings import compose_settings

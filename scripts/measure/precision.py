@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from tables import CASES, trained
 
-from popnet.catalog.table import TableOptions
+from popnet.data.table import TableOptions
+from popnet.encoders.extraction import Extractor
 from popnet.evaluation.metrics import spearman
-from popnet.features.extraction import Extractor
 from popnet.predictor.answers import answers
 
 

@@ -14,11 +14,11 @@ from inputs import headline_run, looped, synthetic_log, synthetic_table, synthet
 from server import time_headlines, time_videos
 from timing import POPNET, Cost, measure, side_by_side
 
+from popnet.encoders.backbone import load_backbone
+from popnet.encoders.encoder import Encoder
+from popnet.encoders.hub import load_from_hub
 from popnet.explain.explanation import as_video, look_at_row
 from popnet.explain.heatmaps import grad_cam
-from popnet.features.backbone import load_backbone
-from popnet.features.encoder import Encoder
-from popnet.features.hub import load_from_hub
 from popnet.nets.branches import Items
 from popnet.nets.feeding import device_of, gather
 from popnet.settings import compose_settings

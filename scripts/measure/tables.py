@@ -10,7 +10,7 @@ import polars as pl
 
 import popnet
 from popnet.api.tables import read_for
-from popnet.catalog.catalogue import build_catalogue
+from popnet.data.catalogue import build_catalogue
 from popnet.settings import compose_settings
 
 

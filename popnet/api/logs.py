@@ -1,0 +1,19 @@
+"""views: a table of views and bytes from server logs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from popnet.data.logs import DEFAULT_PATTERN, count_views, popularity_bands
+from popnet.reports.tables import TableFile
+
+
+def views(logs: str | Path | Sequence[str | Path], out: str | Path, *, pattern: str | None = None) -> dict[str, Any]:
+    """`pattern` is a regular expression over a request's path, whose first group is the video's id."""
+    paths = [Path(log).expanduser() for log in ([logs] if isinstance(logs, str | Path) else logs)]
+    file = TableFile(out, "views", paths)
+    counted = count_views(paths, pattern or DEFAULT_PATTERN)
+    file.write(counted.videos)
+    totals = {"videos": counted.videos.height, **counted.videos.select("views", "bytes").sum().row(0, named=True)}
+    tallies = {"lines": counted.lines, "unreadable_lines": counted.unreadable, "failed_requests": counted.failed}
+    return totals | tallies | {"bands": popularity_bands(counted.videos)}

@@ -1,0 +1,1 @@
+"""Pretrained models, their ONNX graphs, and the feature cache."""

@@ -1,0 +1,53 @@
+"""Pretrained weights from Hugging Face."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from popnet.encoders.folders import is_unwritable
+from popnet.errors import PopnetError
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether the file is what its ending says. What it holds is for the caller to judge."""
+    try:
+        if path.suffix == ".safetensors":
+            with safe_open(path, "np"):
+                return True
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                return archive.testzip() is None
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+    except (SafetensorError, zipfile.BadZipFile, zlib.error, ValueError):
+        return False
+    return True
+
+
+def _download(repository: str, file: str, revision: str, remedy: str, *, again: bool) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, file, revision=revision, force_download=again))
+    except Exception as error:  # the client raises its own errors, its transport's and the system's
+        if is_unwritable(error):
+            raise PopnetError(
+                f"Downloads cannot be saved in {constants.HF_HUB_CACHE}. Set HF_HOME to a folder that you can write to."
+            ) from error
+        raise PopnetError(
+            f"{file} could not be downloaded from {repository} on Hugging Face ({type(error).__name__}). "
+            f"Check the names and the connection, and run again{remedy}."
+        ) from error
+
+
+def from_hub(repository: str, file: str, revision: str, remedy: str = "") -> Path:
+    """Other programs share the cache, so the only file ever deleted is one that this call fetched damaged."""
+    for again in (False, True):
+        if _is_whole(path := _download(repository, file, revision, remedy, again=again)):
+            return path
+    path.resolve().unlink()
+    path.unlink(missing_ok=True)
+    raise PopnetError(f"{file} from {repository} arrived damaged and was deleted. Run again{remedy}.")

@@ -1,0 +1,91 @@
+"""Headlines as sequences of pretrained vectors."""
+
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from popnet.encoders.sequences import Sequences
+
+_GLOVE_TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_CHARACTERS_A_TOKEN = 16  # more than any text averages, so cutting there first loses no token
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word as a reader sees it: its span in the headline, and how many tokens it becomes."""
+
+    start: int
+    end: int
+    tokens: int
+
+
+def open_tokenizer(description: str) -> Any:
+    tokenizer: Any = Tokenizer.from_str(description)
+    # transformers needs tokenizers 0.x, which has no such step, and users may have both.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+class Words:
+    def __init__(self, folder: Path, max_tokens: int) -> None:
+        """`folder` is as `word_files` prepares it."""
+        self._max_tokens = max_tokens
+        self._context, self._subwords = None, None
+        if (folder / "config.json").exists():
+            from popnet.encoders.contextual import Context
+
+            self._context = Context(folder)
+        else:
+            self._vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
+        if (folder / "tokenizer.json").exists():
+            self._subwords = open_tokenizer((folder / "tokenizer.json").read_text(encoding="utf-8"))
+        else:
+            words = json.loads((folder / "words.json").read_text(encoding="utf-8"))
+            self._ids = {word: row for row, word in reversed(list(enumerate(words)))}
+
+    def _token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        if self._subwords:
+            encodings = self._subwords.encode_batch(texts, add_special_tokens=False)
+            return [encoding.ids for encoding in encodings]
+        unknown = len(self._vectors) - 1
+        tokens = (_GLOVE_TOKEN.findall(text.lower().replace("’", "'")) for text in texts)
+        return [[self._ids.get(token, unknown) for token in text] for text in tokens]
+
+    def encode(self, headlines: Sequence[str | None]) -> Sequences:
+        longest = self._max_tokens * _CHARACTERS_A_TOKEN
+        texts = [" ".join((headline or "")[:longest].split()) for headline in headlines]
+        ids = [row[: self._max_tokens] for row in self._token_ids(texts)]
+        if self._context and self._subwords:
+            return self._context.encode(ids, tuple(self._subwords.encode("").ids))
+        lengths = np.fromiter(map(len, ids), np.intp, len(ids))
+        index = np.zeros((len(ids), max(1, lengths.max(initial=0))), np.int32)
+        index[np.arange(index.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(ids), np.int32)
+        return Sequences([self._vectors], np.zeros_like(lengths), index, lengths)
+
+    def split(self, headline: str) -> list[Word]:
+        """Words end at spaces or, in scripts written without spaces, where tokens do."""
+        chunks = list(re.finditer(r"\S+", headline))
+        words = []
+        for chunk, ids in zip(chunks, self._token_ids([chunk[0] for chunk in chunks]), strict=True):
+            sizes = []
+            if self._subwords and _UNSPACED_SCRIPT.search(chunk[0]):
+                sizes = [
+                    len((self._subwords.id_to_token(token) or "").replace("<unk>", "?").lstrip("▁")) for token in ids
+                ]
+            if sum(sizes) != len(chunk[0]):
+                words.append(Word(chunk.start(), chunk.end(), len(ids)))
+                continue
+            start, tokens = chunk.start(), 0
+            for size in sizes:
+                tokens += 1
+                if size:
+                    words.append(Word(start, start + size, tokens))
+                    start, tokens = start + size, 0
+        return words

@@ -1,1 +1,0 @@
-"""Pretrained encoders, the feature cache, and what is computed from history."""

@@ -1,0 +1,1 @@
+"""What a run reads of a video: one file for each input."""

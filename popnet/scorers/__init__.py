@@ -1,1 +1,0 @@
-"""The terms of the score that are not neural, stored as arrays."""

@@ -1,0 +1,1 @@
+"""The terms of the score. Each fits, scores, saves and loads itself."""

@@ -1,0 +1,147 @@
+"""How a channel's similar earlier videos did: Gaussian-process regression within the channel.
+
+Unlike a mean of the nearest videos, it discounts what all of the channel's videos share, and does not count ten
+near-copies ten times. Nothing is learned, so a newer history needs no training.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from popnet.data.history import History, series_name
+from popnet.inputs.representations import Matrix, Views
+
+# Variances of a video's luck and of its channel's level, where its content has 1.
+_NOISE, _LEVEL = 1.0, 1.0
+_DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predecessors
+_PACK = 128  # series shorter than this share a block, which spares a loop over channels
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A stretch of history in one view. Any prefix of it can be solved from the one factorisation."""
+
+    features: Matrix  # [past, used features]
+    used: NDArray[np.intp] | slice
+    whitening: NDArray[np.float32]  # [past, past], the inverse of the covariance's Cholesky factor
+    weights: NDArray[np.float32]  # [past + 1, past]: row p regresses on the first p videos
+
+
+class Similar:
+    def __init__(self, history: History, surprises: NDArray[np.float64], views: Views) -> None:
+        """`surprises` is how far each video of the history beat what was expected of it."""
+        frame = history.frame.with_columns(surprise=surprises)
+        # One of each set of duplicates, so that they count once.
+        self._history = History(
+            frame.unique(["series", "key"], keep="first", maintain_order=True), history.min_age_days
+        )
+        self._views = views
+        self._surprises = self._history.frame["surprise"].to_numpy()
+        self._series = self._history.frame["series"].rle_id().to_numpy()
+        self._block = lru_cache(maxsize=8)(self._factorise)
+
+    def _factorise(self, view: str, first: int, last: int) -> _Block:
+        features: Matrix = self._views.matrix(view, self._history.frame[first:last])
+        used: NDArray[np.intp] | slice = slice(None)
+        if sparse.issparse(features):
+            used = np.unique(features.indices)
+            features = features[:, used]
+        likeness = features @ features.T
+        series = self._series[first:last]
+        covariance = ((likeness.toarray() if sparse.issparse(likeness) else likeness) + _LEVEL) * (
+            series[:, None] == series
+        )
+        np.fill_diagonal(covariance, 1 + _LEVEL + _NOISE)
+        whitening = linalg.lapack.strtri(linalg.cholesky(covariance, lower=True, check_finite=False), lower=True)[0]
+        whitened = whitening @ self._surprises[first:last].astype(np.float32)
+        weights = np.vstack([np.zeros_like(whitened), (whitening * whitened[:, None]).cumsum(axis=0)])
+        return _Block(features, used, whitening, weights)
+
+    @cached_property
+    def _positions(self) -> dict[tuple[str, str, str], list[int]]:
+        """By column, series and cell."""
+        positions = defaultdict(list)
+        for position, (series, key, test) in enumerate(self._history.frame.select("series", "key", "test").iter_rows()):
+            positions["key", series, key].append(position)
+            if test is not None:
+                positions["test", series, test].append(position)
+        return dict(positions)
+
+    def _kin(self, videos: pl.DataFrame) -> list[list[int]]:
+        """Where the history holds each video itself, or other arms of its test."""
+        return [
+            sorted({*self._positions.get(("key", series, key), ()), *self._positions.get(("test", series, test), ())})
+            for series, key, test in videos.select(series_name(), "key", "test").iter_rows()
+        ]
+
+    def lifts(self, videos: pl.DataFrame, matrices: dict[str, Matrix]) -> dict[str, NDArray[np.float64]]:
+        """For each view, how far above its channel's level each video should land, going by similar ones."""
+        lifts = {view: np.zeros(videos.height) for view in matrices}
+        start, end = self._history.spans(videos)
+        known = np.flatnonzero(end > start)
+        start, end = start[known], end[known]
+        series_end = np.searchsorted(self._series, self._series[start], side="right")
+        is_short = series_end - start < _PACK
+        start = start + np.maximum(0, end - start - _DEPTH) // _STEP * _STEP
+        first = np.where(is_short, start // _PACK * _PACK, start)
+        last = np.where(
+            is_short, np.minimum(first + 2 * _PACK, len(self._series)), np.minimum(series_end, first + _DEPTH + _STEP)
+        )
+        asked = defaultdict(list)  # block, and how many are left out of it: rows, each with its past in the block
+        bounds = np.column_stack([known, first, last, start, end]).tolist()
+        for (row, begin, stop, oldest, newest), kin in zip(bounds, self._kin(videos[known]), strict=True):
+            left_out = [position - begin for position in kin if oldest <= position < newest]
+            asked[begin, stop, len(left_out)].append([row, oldest - begin, newest - begin, *left_out])
+        for (begin, stop, _), group in sorted(asked.items()):
+            rows, spans = np.array(group)[:, 0], np.array(group)[:, 1:]
+            pasts, past_of = np.unique(spans, axis=0, return_inverse=True)
+            for view, matrix in matrices.items():
+                block = self._block(view, begin, stop)
+                lifts[view][rows] = _predict(
+                    block, self._surprises[begin:stop], pasts, past_of, matrix[rows][:, block.used]
+                )
+        return lifts
+
+    def nearest(self, video: pl.DataFrame, matrices: dict[str, Matrix], count: int) -> pl.DataFrame:
+        """The past videos most like one video, with their `similarity`."""
+        for block in self._history.recall(video, _DEPTH):
+            past = self._history.frame[block.past[block.known]]
+            likeness = [
+                self._views.matrix(view, past) @ matrix.T for view, matrix in matrices.items() if abs(matrix).sum()
+            ]
+            if likeness:
+                similarity = np.mean([part.toarray() if sparse.issparse(part) else part for part in likeness], axis=0)
+                return past.with_columns(similarity=similarity[:, 0]).sort("similarity", descending=True).head(count)
+        return self._history.frame.head(0).with_columns(similarity=0.0)
+
+
+def _predict(
+    block: _Block, surprises: NDArray[np.float64], pasts: NDArray[np.int64], past_of: NDArray[np.intp], videos: Matrix
+) -> NDArray[np.float64]:
+    """pasts: [distinct, 2 + left out]: a start, an end and videos to leave out, in the block; past_of: [videos]."""
+    start, end, left_out = pasts[:, 0], pasts[:, 1], pasts[:, 2:]
+    positions, each = np.arange(len(surprises)), np.arange(len(pasts))[:, None]
+    weights = block.weights[end]  # [distinct, past]
+    known = (positions >= start[:, None]) & (positions < end[:, None])
+    if left_out.size:
+        # Leaving videos out is a low-rank change, along their columns of the inverse covariance.
+        whitened = block.whitening.T[left_out] * (positions < end[:, None, None])  # [distinct, left out, past]
+        columns = (whitened.reshape(-1, len(positions)) @ block.whitening).reshape(whitened.shape)
+        among_them = np.take_along_axis(columns, left_out[:, None], axis=2)
+        weights -= np.einsum("dlp,dl->dp", columns, np.linalg.solve(among_them, weights[each, left_out, None])[..., 0])
+        known[each, left_out] = False
+    weights *= known
+    without_content = known @ surprises / (known.sum(axis=1) + (1 + _NOISE) / _LEVEL)
+    level = _LEVEL * weights.sum(axis=1) - without_content
+    slopes = block.features.T @ weights.T  # [features, distinct]
+    if sparse.issparse(videos):
+        cells = videos.tocoo()
+        content = np.bincount(cells.row, cells.data * slopes[cells.col, past_of[cells.row]], videos.shape[0])
+    else:
+        content = np.einsum("vf,vf->v", videos, slopes.T[past_of])
+    return content + level[past_of]

@@ -1,0 +1,95 @@
+"""Weighs signals on held-out rows, and asks whether they are more than chance."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from scipy.optimize import minimize_scalar, nnls
+
+from popnet.evaluation.units import effective_count
+from popnet.predictor.model import Evidence
+from popnet.terms.baseline import Floats
+from popnet.terms.precedent import weighted_sum
+
+_FALSE_CLAIMS = 0.025  # the chance that a table without signal proves any input
+_RIGHT_AT_THE_MARGIN = 0.66
+_PARTNERS = 20
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows whose signals were computed without their own outcomes."""
+
+    rows: NDArray[np.bool_]  # [videos]
+    residuals: Floats  # [videos], the outcomes beyond the baseline
+    tests: NDArray[np.int64]  # [videos]; only differences within a test count (all 0 where there are no tests)
+    units: NDArray[np.int64]  # [videos], each independent of the others
+    rolling: bool
+
+    def centred(self, values: Floats) -> Floats:
+        tests, values = self.tests[self.rows], values[self.rows]
+        return values - (np.bincount(tests, values) / np.maximum(np.bincount(tests), 1))[tests]
+
+    def z(self, signal: Floats) -> float:
+        """By how many standard errors the signal goes with the residuals, as a normal score."""
+        products, units = self.centred(signal) * self.centred(self.residuals), self.units[self.rows]
+        freedom = effective_count(units) - 1
+        if freedom < 1 or np.abs(products).max() < 1e-9:
+            return 0.0
+        sums, shares = np.bincount(units, products - products.mean()), np.bincount(units) / len(units)
+        # Unless folds roll, two rows each help to predict the other, which doubles the variance.
+        variance = (sums**2 / (1 - shares)).sum() * (1 if self.rolling else 2)
+        t = products.sum() / np.sqrt(variance + 1e-18)
+        return float(-np.sign(t) * special.ndtri(max(special.stdtr(freedom, -abs(t)), 1e-300)))
+
+    def beyond(self, signals: Mapping[str, Floats]) -> "HeldOut":
+        """The same rows, with what these signals explain taken out."""
+        explained = weighted_sum(signals, self.weigh(signals), len(self.rows))
+        return replace(self, residuals=self.residuals - explained)
+
+    def weigh(self, signals: Mapping[str, Floats]) -> dict[str, float]:
+        """Least squares with no weight below zero. Signals are on the outcome's scale, so a weight far above 1 is
+        resisted: a signal that is faint in these rows may be strong in others."""
+        if not signals:
+            return {}
+        columns = np.column_stack([self.centred(signal) for signal in signals.values()])
+        pull = (self.centred(self.residuals).std() + 1e-9) * np.eye(len(signals))
+        goal = np.concatenate([self.centred(self.residuals), np.zeros(len(signals))])
+        return dict(zip(signals, nnls(np.vstack([columns, pull]), goal)[0].tolist(), strict=True))
+
+    def tie_margin(self, lifts: Floats, groups: NDArray[np.int64]) -> float | None:
+        """The difference in lift at which two videos of a group are ordered rightly two times in three."""
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.rows))
+        rows = rows[np.argsort(groups[rows], kind="stable")]
+        first, second = np.hstack([np.stack([rows[:-step], rows[step:]]) for step in range(1, _PARTNERS + 1)])
+        same = groups[first] == groups[second]
+        if same.sum() < len(rows) / 4:  # few channels have two videos here, so pairs across channels stand in
+            same[:] = True
+        agreement = ((lifts[first] - lifts[second]) * np.sign(self.residuals[first] - self.residuals[second]))[same]
+        agreement = agreement[agreement != 0]
+        if agreement.sum() <= 0:
+            return None
+        scale = np.abs(agreement).mean()
+        slope = minimize_scalar(lambda slope: np.logaddexp(0, -slope * agreement / scale).sum(), bounds=(1e-3, 20)).x
+        return float(np.log(_RIGHT_AT_THE_MARGIN / (1 - _RIGHT_AT_THE_MARGIN)) * scale / slope)
+
+
+def prove(terms: Sequence[tuple[HeldOut, Mapping[str, Floats]]]) -> dict[str, Evidence]:
+    """From each term's held-out rows and its signal for each input.
+
+    The bar rises with the number of signals that are tried (Holm's method). Those that fail are tried again with the
+    proven inputs taken out, since a strong input's scatter hides a weak one.
+    """
+    evidence = {name: Evidence(False, -np.inf) for _, signals in terms for name in signals}
+    while True:
+        trials = []
+        for held, signals in terms:
+            rest = held.beyond({name: signal for name, signal in signals.items() if evidence[name].helps})
+            trials += [(name, rest.z(signal)) for name, signal in signals.items() if not evidence[name].helps]
+        for name, z in trials:
+            best = max(z, evidence[name].z)
+            evidence[name] = Evidence(bool(special.ndtr(-best) <= _FALSE_CLAIMS / len(trials)), best)
+        if not any(evidence[name].helps for name, _ in trials):
+            return evidence

@@ -1,0 +1,131 @@
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from making import headlines
+from scipy.stats import spearmanr
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.preprocessing import normalize
+
+from popnet.data.catalogue import build_catalogue
+from popnet.data.history import History
+from popnet.data.table import TableOptions, read_table
+from popnet.data.targets import DIVISORS, Target, measure_of
+from popnet.evaluation.metrics import interval, sample_measures
+from popnet.evaluation.units import with_units
+from popnet.evaluation.verdict import judge
+from popnet.inputs.nystroem import Nystroem
+from popnet.inputs.representations import Views
+from popnet.inputs.videos import Videos
+from popnet.settings import compose_settings
+from popnet.terms.ridge import fit_ridges
+from popnet.terms.similar import Similar
+
+VIEWS = Target(measure_of("views"), DIVISORS["none"], 0.0)
+
+
+def test_ridge_equals_a_mixed_model_solved_directly():
+    random = np.random.default_rng(0)
+    features, outcomes, groups = (
+        random.normal(size=(40, 5)).astype(np.float32),
+        random.normal(size=40),
+        np.arange(40) % 7,
+    )
+    fitted = np.arange(40) < 30
+    joint = np.column_stack([features, np.eye(7)[groups]])[fitted]
+    expected = np.linalg.solve(
+        joint.T @ joint + np.diag([2.0] * 5 + [1.5] * 7), joint.T @ (outcomes[fitted] - outcomes[fitted].mean())
+    )
+    np.testing.assert_allclose(
+        fit_ridges(features, outcomes, groups, fitted[:, None], np.array([2.0]), 1.5)[:, 0], expected[:5], atol=3e-3
+    )
+
+
+@pytest.mark.parametrize(("dated", "arms"), [(True, 1), (False, 1), (False, 60)])
+@pytest.mark.parametrize("channels", [2, 25])
+def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, arms, channels):
+    frame = build_catalogue(
+        read_table(headlines(300, channels=channels, dated=dated), TableOptions()), compose_settings()
+    ).frame.with_columns(test=(pl.int_range(pl.len()) // arms).cast(pl.String))
+    views, history = Views.fit(Videos(frame, {}), ["ngrams"]), History(frame, 14)
+    lifts = Similar(history, history.frame["y"].to_numpy(), views).lifts(
+        frame, {"ngrams": views.matrix("ngrams", frame)}
+    )["ngrams"]
+    for index in range(0, frame.height, 13):
+        row = frame.row(index, named=True)
+        past = frame.filter(pl.col("key") != row["key"], pl.col("test") != row["test"], channel=row["channel"]).unique(
+            "key", keep="first", maintain_order=True
+        )
+        past = past.filter(pl.col("published") + timedelta(days=14) <= row["published"]) if dated else past
+        theirs, own = views.matrix("ngrams", past).toarray(), views.matrix("ngrams", frame[index]).toarray()[0]
+        guess = (theirs @ own + 1) @ np.linalg.solve(theirs @ theirs.T + 1 + np.eye(past.height), past["y"].to_numpy())
+        assert lifts[index] == pytest.approx(guess - past["y"].sum() / (past.height + 2), abs=2e-3)
+
+
+def measured(scores, outcomes, channels):
+    rows = pl.DataFrame({"y": outcomes, "label": outcomes > 0, "channel": channels.astype(str)})
+    rows = with_units(
+        rows.with_columns(key=pl.int_range(pl.len()).cast(pl.String), test=None, published=None), rows["channel"]
+    )
+    return sample_measures(rows, scores, {name: 1 / (1 + np.exp(-values)) for name, values in scores.items()}, VIEWS)
+
+
+def test_measures_equal_their_definitions():
+    random = np.random.default_rng(0)
+    outcomes, channels = random.normal(size=200).round(1), random.geometric(0.3, 200)
+    scores = (outcomes + random.normal(size=200)).round()
+    ours = {key: values[0] for key, values in measured({"model": scores}, outcomes, channels)["model"].items()}
+    shares, sizes = [], []
+    for rows in (np.flatnonzero(channels == channel) for channel in set(channels)):
+        if pairs := [
+            (np.sign(scores[a] - scores[b]) + 1) / 2 for a in rows for b in rows if outcomes[a] - outcomes[b] > 0.99
+        ]:
+            shares.append(np.mean(pairs))
+            sizes.append(len(rows))
+    errors = 1 / (1 + np.exp(-scores)) - (outcomes > 0)
+    tenths = (10 / (1 + np.exp(-scores))).astype(int)
+    assert ours == pytest.approx(
+        {
+            "accuracy": np.mean((scores > 0) == (outcomes > 0)),
+            "spearman": spearmanr(scores, outcomes)[0],
+            "auc": roc_auc_score(outcomes > 0, scores),
+            "f1": f1_score(outcomes > 0, scores > 0),
+            "calibration_error": sum(abs(errors[tenths == tenth].sum()) for tenth in range(10)) / 200,
+            "pair_accuracy": np.average(shares, weights=sizes),
+        }
+    )
+
+
+def test_intervals_are_as_wide_as_repeated_samples_show():
+    random, estimates, widths = np.random.default_rng(0), [], []
+    for _ in range(60):
+        outcomes = random.normal(0, 2, 150)
+        samples = measured({"model": outcomes + random.normal(0, 3, 150)}, outcomes, np.arange(150) % 5)["model"]
+        estimates.append([samples[key][0] for key in ("spearman", "auc", "pair_accuracy")])
+        widths.append([np.ptp(interval(samples[key])) for key in ("spearman", "auc", "pair_accuracy")])
+    np.testing.assert_allclose(np.mean(widths, axis=0), 3.92 * np.std(estimates, axis=0), rtol=0.25)
+
+
+def test_the_verdict_says_when_followers_explain_the_label():
+    random = np.random.default_rng(0)
+    followers = random.normal(size=300)
+    samples = measured(
+        dict.fromkeys(("model", "channel", "followers"), followers),
+        followers + random.normal(0, 0.5, 300),
+        np.arange(300),
+    )
+    assert judge(samples, 300, 300, proven=[], has_history=True, has_baseline=True).sentence.startswith(
+        "Followers alone explain most of the label"
+    )
+
+
+def test_a_ridge_on_landmarks_is_kernel_ridge_regression():
+    random = np.random.default_rng(0)
+    known, new = (normalize(random.normal(size=(count, 16))).astype(np.float32) for count in (60, 5))
+    outcomes, landmarks = random.normal(size=60), Nystroem.among(known)
+    ridge = Ridge(1, fit_intercept=False).fit(landmarks(known) @ landmarks.basis(), outcomes)
+    expected = KernelRidge(1, kernel="poly", degree=3, gamma=1, coef0=0).fit(known, outcomes).predict(new)
+    np.testing.assert_allclose(ridge.predict(landmarks(new) @ landmarks.basis()), expected, atol=0.01)
