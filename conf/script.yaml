@@ -16,6 +16,6 @@ read:  # as --column, --ignore, --media, --followers and --dates
 hydra:
   output_subdir: null
   run:
-    dir: runs/${now:%Y-%m-%d_%H-%M-%S}
+    dir: runs/${started:%Y-%m-%d_%H-%M-%S}
   sweep:
-    dir: runs/${now:%Y-%m-%d_%H-%M-%S}
+    dir: runs/${started:%Y-%m-%d_%H-%M-%S}

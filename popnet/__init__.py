@@ -7,6 +7,7 @@ from popnet.errors import PopnetError, import_extra
 
 if TYPE_CHECKING:
     from popnet.api.comparing import compare
+    from popnet.api.datamodule import TableDataModule
     from popnet.api.demo import demo, demo_catalogue
     from popnet.api.forecasting import forecast
     from popnet.api.logs import views
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "PopnetError",
     "Run",
+    "TableDataModule",
     "cache",
     "check",
     "compare",
@@ -32,7 +34,9 @@ __all__ = [
     "views",
 ]
 
-# Both libraries report usage unless told otherwise before they are imported.
+# These libraries report usage unless told otherwise before they are imported.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["WANDB_ERROR_REPORTING"] = "false"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # PyTorch's threads spin while they wait, which makes training several times slower beside any other busy program.
@@ -40,6 +44,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _MODULES = {
     "Run": "api.run",
+    "TableDataModule": "api.datamodule",
     "cache": "api.tables",
     "check": "api.tables",
     "compare": "api.comparing",

@@ -1,12 +1,13 @@
 """This process's place among those that torchrun or srun started. Alone, it is rank 0 of 1."""
 
+import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
-
-from popnet.errors import PopnetError
 
 Key = TypeVar("Key")
 Given = TypeVar("Given")
@@ -18,6 +19,11 @@ def _launcher() -> str | None:
         return "torchrun"
     # Only srun sets this. A batch script has SLURM_NTASKS too, but is one process.
     return "srun" if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 else None
+
+
+def is_launched() -> bool:
+    """Also where the launcher started one process."""
+    return "TORCHELASTIC_RUN_ID" in os.environ or "SLURM_STEP_NUM_TASKS" in os.environ
 
 
 def _variable(under_torchrun: str, under_srun: str, alone: int) -> int:
@@ -41,23 +47,47 @@ def machines() -> int:
     return _variable("GROUP_WORLD_SIZE", "SLURM_STEP_NUM_NODES", 1)
 
 
+@cache
+def _quota(control_group: Path = Path("/sys/fs/cgroup")) -> float:
+    """How many cores' time a container allows, by either version of control groups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            allowed, period = map(int, " ".join((control_group / name).read_text() for name in names).split())
+            if allowed > 0:
+                return allowed / period
+    return math.inf
+
+
 def own_cores() -> int:
     """The cores that this process may use, shared fairly with the other ranks on its machine."""
     total = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else total
-    neighbours = ranks() // machines()
+    allowed, neighbours = math.ceil(min(allowed, _quota())), ranks() // machines()
     return max(1, min(allowed, total // neighbours) if _launcher() == "srun" else allowed // neighbours)
 
 
-def cluster() -> Any:
-    """Lightning's view of the launcher."""
-    from lightning_fabric.plugins import environments
+@contextmanager
+def torch_threads() -> Iterator[None]:
+    """PyTorch starts a thread for each of the machine's cores, whatever its quota."""
+    import torch
 
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(before, own_cores()))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def meeting_place() -> tuple[str, int]:
+    """Rank 0's address and port."""
     if _launcher() == "srun":
-        if "SLURM_NTASKS_PER_NODE" not in os.environ:
-            raise PopnetError("Lightning needs srun --ntasks-per-node=N, in place of --ntasks.")
-        return environments.SLURMEnvironment(auto_requeue=False)
-    return environments.TorchElasticEnvironment() if _launcher() else environments.LightningEnvironment()
+        from lightning_fabric.plugins.environments import SLURMEnvironment
+
+        nodes = os.environ.get("SLURM_STEP_NODELIST", "127.0.0.1")
+        os.environ.setdefault("MASTER_ADDR", SLURMEnvironment.resolve_root_node_address(nodes))
+        os.environ.setdefault("MASTER_PORT", str(15_000 + int(os.environ.get("SLURM_JOB_ID", 0)) % 10_000))
+    return os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
 
 
 @cache
@@ -68,10 +98,7 @@ def _group() -> Any:
     import torch
     from torch import distributed
 
-    if _launcher() == "srun":
-        os.environ.update(MASTER_ADDR=cluster().main_address, MASTER_PORT=str(cluster().main_port))
-    if torch.cuda.is_available():
-        torch.cuda.set_device(local_rank() % torch.cuda.device_count())
+    meeting_place()
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
     distributed.init_process_group(backend, rank=rank(), world_size=ranks())
     atexit.register(lambda: distributed.destroy_process_group() if distributed.is_initialized() else None)

@@ -1,9 +1,10 @@
 """Typed settings. Their values live in conf/, and Hydra composes them."""
 
+import copy
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar, cast
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -12,7 +13,7 @@ from popnet.errors import PopnetError
 
 # Paths and column names hold characters that Hydra's grammar rejects unless they are quoted.
 _FREE_TEXT = re.compile(r"(words\.path|target\.column)=(?!null$|['\"])(.*)", re.DOTALL)
-_PINNED = {"backbone": "name", "words": "repository"}
+Checked = TypeVar("Checked")
 
 
 def _require(holds: bool, message: str) -> None:
@@ -37,20 +38,21 @@ class FeatureSettings:
         _require(self.seconds > 0, "features.seconds must be above 0")
         _require(self.timeout > 0, "features.timeout must be above 0")
         _require(self.workers is None or self.workers >= 1, "features.workers must be at least 1")
-        _one_of("features.precision", self.precision, "auto", "int8", "fp32")
+        _one_of("features.precision", self.precision, "auto", "int8", "fp16", "fp32")
 
 
 @dataclass(kw_only=True)
 class BackboneSettings:
     name: str
-    revision: str
+    revision: str | None = None  # by default the commit that popnet pins, or else the newest
+    pretrained: bool = True
 
 
 @dataclass(kw_only=True)
 class WordSettings:
     kind: str
     repository: str
-    revision: str
+    revision: str | None
     file: str
     path: str | None
     max_tokens: int
@@ -112,7 +114,7 @@ class SplitSettings:
     test: float
 
     def __post_init__(self) -> None:
-        _one_of("split.by", self.by, "auto", "time", "channel", "random")
+        _one_of("split.by", self.by, "auto", "time", "channel", "random", "given")
         _require(
             self.val > 0 and self.test > 0 and self.val + self.test < 1,
             "split.val and split.test must be above 0, and below 1 together",
@@ -129,6 +131,7 @@ class TrainerSettings:
     batch_size: int
     learning_rate: float
     weight_decay: float
+    arguments: dict[str, Any] = field(default_factory=dict)  # of Lightning's Trainer; any other key ends here
 
     def __post_init__(self) -> None:
         _one_of("trainer.accelerator", self.accelerator, "auto", "cpu", "gpu")
@@ -136,6 +139,20 @@ class TrainerSettings:
         for name in ("max_epochs", "patience", "batch_size", "learning_rate"):
             _require(getattr(self, name) > 0, f"trainer.{name} must be above 0")
         _require(self.weight_decay >= 0, "trainer.weight_decay must not be negative")
+
+
+@dataclass(kw_only=True)
+class FinetuneSettings:
+    inputs: list[str]
+    blocks: int
+    lr_scale: float
+    batch_size: int
+    max_epochs: int
+    augment: bool
+
+    def __post_init__(self) -> None:
+        for name in ("blocks", "lr_scale", "batch_size", "max_epochs"):
+            _require(getattr(self, name) > 0, f"finetune.{name} must be above 0")
 
 
 @dataclass(kw_only=True)
@@ -158,6 +175,8 @@ class ClassicSettings:
 class Settings:
     seed: int
     min_age_days: float
+    inputs: dict[str, Any]  # name: a `_target_` subclass of Input and its arguments, or null
+    terms: dict[str, Any]  # the same, of Term
     features: FeatureSettings
     backbone: BackboneSettings
     words: WordSettings
@@ -167,19 +186,60 @@ class Settings:
     target: TargetSettings
     split: SplitSettings
     trainer: TrainerSettings
+    finetune: FinetuneSettings
+    optimizer: dict[str, Any]
+    scheduler: dict[str, Any] = field(default_factory=dict)
+    logger: dict[str, Any] = field(default_factory=dict)
+    callbacks: dict[str, Any] = field(default_factory=dict)  # name: a `_target_` and its arguments, or null
     classic: ClassicSettings | None = None
 
     def __post_init__(self) -> None:
         _require(self.seed >= 0, "seed must not be negative")
         _require(self.min_age_days >= 0, "min_age_days must not be negative")
+        for name in self.finetune.inputs:
+            _one_of("finetune.inputs", name, *self.inputs)
+
+
+def checked(kind: type[Checked], values: Any) -> Checked:
+    try:
+        return cast(Checked, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), values)))
+    except OmegaConfBaseException as error:
+        raise PopnetError(f"The setting {error.full_key} is wrong: {str(error).splitlines()[0]}.") from error
 
 
 def settings_from(values: Any) -> Settings:
     """Checks a composed or stored configuration."""
+    config = OmegaConf.create(values)
+    OmegaConf.set_struct(config, False)
+    own = {each.name for each in fields(TrainerSettings)}
+    for key in [key for key in config.trainer if key not in own]:
+        OmegaConf.update(config, f"trainer.arguments.{key}", config.trainer.pop(key))
+    return checked(Settings, config)
+
+
+def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`changes` are by dotted name."""
+    copied = copy.deepcopy(settings)
+    for name, value in changes.items():
+        *path, last = name.split(".")
+        group: Any = copied
+        for key in path:
+            group = (group if isinstance(group, dict) else vars(group))[key]
+        (group if isinstance(group, dict) else vars(group))[last] = value
+    return copied
+
+
+def instantiate(what: str, entry: Mapping[str, Any], **arguments: Any) -> Any:
+    """Hydra's, with a failure as a user's mistake. `what` names the entry in the settings."""
+    from hydra import utils
+    from hydra.errors import InstantiationException
+
+    if "_target_" not in entry:
+        raise PopnetError(f"The setting {what} needs a _target_.")
     try:
-        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), values)))
-    except OmegaConfBaseException as error:
-        raise PopnetError(f"The setting {error.full_key} is wrong: {str(error).splitlines()[0]}.") from error
+        return utils.instantiate(entry, _convert_="all", _partial_=True)(**arguments)
+    except (InstantiationException, ImportError, TypeError, ValueError) as error:
+        raise PopnetError(f"The {what} {entry['_target_']} cannot be built: {error.__cause__ or error}") from error
 
 
 def compose_settings(overrides: Sequence[str] = ()) -> Settings:
@@ -193,15 +253,12 @@ def compose_settings(overrides: Sequence[str] = ()) -> Settings:
         match = _FREE_TEXT.fullmatch(override)
         return f"{match[1]}={QuotedString(match[2], Quote.single).with_quotes()}" if match else override
 
-    # A revision belongs to one model, so another name starts from its main branch.
-    given = {override.partition("=")[0] for override in overrides}
-    pins = [f"{group}.revision=main" for group, key in _PINNED.items() if f"{group}.{key}" in given]
     # The caller may be a Hydra program itself; its state is put back afterwards.
     callers = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_module("popnet.conf", version_base="1.3"):
-            return settings_from(hydra.compose("config", [*pins, *map(quoted, overrides)]))
+            return settings_from(hydra.compose("config", list(map(quoted, overrides))))
     except HydraException as error:
         reason = re.split(r"Config search path|To append to|See https", str(error) or str(error.__cause__))[0]
         raise PopnetError(f"Cannot apply the settings {' '.join(overrides)}: {' '.join(reason.split())}") from error

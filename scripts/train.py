@@ -6,35 +6,51 @@ python scripts/train.py -m table=videos.csv seed=0,1,2
 """
 
 import sys
+import traceback
+from datetime import datetime
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from popnet import PopnetError
+from popnet import PopnetError, launch
 from popnet.api.training import train_with
 from popnet.cli import show
-from popnet.launch import rank
 from popnet.settings import settings_from
 
+failed_jobs = []
 
-@hydra.main(config_path="pkg://popnet.conf", config_name="script", version_base="1.3")
-def main(config: DictConfig) -> float:
-    """Returns Spearman on the validation rows, for a sweeper to maximise."""
+
+def train(config: DictConfig) -> float:
     values = OmegaConf.to_container(config, resolve=True)
     table, out, overwrite, options = (values.pop(name) for name in ("table", "out", "overwrite", "read"))
-    try:
-        if table is None:
-            raise PopnetError("Name the table with table=FILE.")
-        out = out or HydraConfig.get().runtime.output_dir
-        run = train_with(table, out, settings_from(values), overwrite=overwrite, **options)
-    except PopnetError as error:
-        print(f"popnet: {error}", file=sys.stderr)
-        sys.exit(2)
-    if rank() == 0:
+    if table is None:
+        raise PopnetError("Name the table with table=FILE.")
+    out = out or HydraConfig.get().runtime.output_dir
+    run = train_with(table, out, settings_from(values), overwrite=overwrite, **options)
+    if launch.rank() == 0:
         print("\n".join(show.metrics(run.metrics)))
     return run.metrics["held_out"]["spearman"]
 
 
+@hydra.main(config_path="pkg://popnet.conf", config_name="script", version_base="1.3")
+def main(config: DictConfig) -> float:
+    """Returns Spearman on the validation rows, for a sweeper to maximise. A job that fails gives the worst there is."""
+    try:
+        return train(config)
+    except Exception as error:
+        # Where one rank has failed, the others are still in its job.
+        if not isinstance(error, PopnetError) and (HydraConfig.get().mode != RunMode.MULTIRUN or launch.ranks() > 1):
+            raise
+        print(f"popnet: {error}" if isinstance(error, PopnetError) else traceback.format_exc(), file=sys.stderr)
+        failed_jobs.append(HydraConfig.get().job.override_dirname)
+        return -1.0
+
+
 if __name__ == "__main__":
+    # Every rank must name the same folder, so rank 0's clock is read.
+    started = launch.gathered(datetime.now())[0]
+    OmegaConf.register_new_resolver("started", lambda pattern: started.strftime(pattern))
     main()
+    sys.exit(2 if failed_jobs else 0)

@@ -12,14 +12,14 @@ from serving import served
 import popnet
 from popnet.api.drawing import draw_catalogue, draw_clip
 from popnet.cli.main import main
-from popnet.encoders.encoder import has_gpu
+from popnet.devices import gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not has_gpu():
+    if item.get_closest_marker("gpu") and not gpu():
         pytest.skip("needs a CUDA GPU")
     for marker, program in (("browser", "chromium"), ("nginx", "nginx")):
         if item.get_closest_marker(marker) and not shutil.which(program):
@@ -48,7 +48,7 @@ def glove(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick(glove):
-    return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16"]
+    return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16", "backbone=tiny"]
 
 
 @pytest.fixture(scope="session")

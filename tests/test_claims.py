@@ -10,10 +10,10 @@ from making import headlines
 import popnet
 from popnet.cli import show
 from popnet.data.targets import DIVISORS, Target, measure_of
+from popnet.evaluation.held_out import HeldOut, prove
 from popnet.evaluation.metrics import count_pairs, sample_measures
 from popnet.evaluation.units import effective_count, with_units
 from popnet.evaluation.verdict import judge
-from popnet.training.stacking import HeldOut, prove
 
 VIEWS = Target(measure_of("views"), DIVISORS["none"], 0.0)
 ROWS = 200
@@ -51,7 +51,7 @@ def test_of_40_tables_few_without_signal_and_most_with_it_give_a_claim(kind, eff
         )
         adds += bool(judge(samples, ROWS, effective_count(units), proven=[], has_history=False, has_baseline=True).adds)
         held = HeldOut(np.ones(ROWS, bool), outcomes, np.zeros(ROWS, np.int64), units, rolling=True)
-        helps += any(evidence.helps for evidence in prove([(held, signals)]).values())
+        helps += any(evidence["helps"] for evidence in prove([(held, signals)]).values())
     assert least <= adds <= most and (least if kind != "five unseen channels" else 0) <= helps <= most
 
 

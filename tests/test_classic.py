@@ -10,12 +10,12 @@ from sklearn.datasets import load_sample_image
 
 import popnet
 from popnet import PopnetError
-from popnet.classic.counts import Counts, fit_stack
+from popnet.classic.counts import Counts
 from popnet.classic.cues import cues_of
 from popnet.classic.engineered import TOPIC_NAMES, fixed_features
 from popnet.classic.estimators import build_models, build_stack
+from popnet.data.table import TableOptions
 from popnet.evaluation.calibration import sigmoid
-from popnet.settings import compose_settings
 
 MEMBERS = ["naive_bayes", "linear_svm", "logistic_regression", "perceptron", "stack"]
 
@@ -37,14 +37,16 @@ def test_the_ngram_leaderboard_is_consistent_and_finds_the_planted_words(saved, 
     assert (tmp_path / "leaderboard.html").read_text(encoding="utf-8").count("image/svg+xml") == 2
 
 
-def test_the_saved_stack_equals_scikit_learns():
-    frame = headlines(200).with_columns(
-        label=pl.col("views") > 40_000, **dict.fromkeys(("description", "category", "channel_name"), pl.lit(None, str))
+def test_the_saved_stack_equals_scikit_learns(ngram_run):
+    predictor = ngram_run.predictor
+    videos, stack = (
+        predictor.prepare(predictor.read(headlines(600), TableOptions()).frame),
+        predictor.model.terms["stack"],
     )
-    settings, labels, counts = compose_settings(["experiment=ngrams"]).classic, frame["label"].to_numpy(), Counts(frame)
-    features = counts.matrix[:, counts.recurring(np.arange(200))]
-    reference = build_stack(build_models(settings, labels, 0), 0).fit(features, labels)
-    found = sigmoid(fit_stack(frame, settings, 0)(frame).fused)
+    train, counts = np.flatnonzero(predictor.recorded["split"] == "train"), Counts(videos.frame)
+    features, labels = counts.matrix[:, counts.recurring(train)], videos.frame["views"].to_numpy()[train] > 50_000
+    reference = build_stack(build_models(predictor.settings.classic, labels, 0), 0).fit(features[train], labels)
+    found = sigmoid(stack.score(videos, predictor.past) / stack.unit)
     np.testing.assert_allclose(found, reference.predict_proba(features)[:, 1], atol=1e-4)
 
 

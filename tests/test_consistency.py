@@ -51,7 +51,7 @@ def page_text(path):
 @settings(max_examples=4)
 @given(headline=st.none() | HEADLINES, channel=CHANNELS, chosen=st.sets(st.integers(0, 7), min_size=4, max_size=4))
 def test_picks_come_in_predicts_order_and_with_its_scores(run, candidates, tmp_path_factory, headline, channel, chosen):
-    if not run.predictor.model.reads_pictures:
+    if not run.predictor.inputs.pictures:
         with pytest.raises(popnet.PopnetError, match="saw no pictures"):
             run.thumbnails(candidates, out=tmp_path_factory.mktemp("picks"))
         return
@@ -116,6 +116,16 @@ def test_predict_gives_a_tables_published_videos_their_own_ages_and_their_test_s
     plans = pl.DataFrame({"headline": "a day", "channel": "Channel 1", "published": ["2030-01-01", "2030-02-01"]})
     default = headline_run.predict(headline="a day", channel="Channel 1")[0]["age_days"]
     assert [row["age_days"] for row in headline_run.predict(plans)] == [default] * 2
+
+
+def test_a_published_video_gets_one_answer_in_any_slice_of_its_table_and_at_its_own_age(run, table):
+    rows = table.drop("thumbnail")[200:]
+    (alone,), *others = (run.predict(rows.head(count))[:1] for count in (1, 2, 30, 160))
+    others.append(run.predict(rows.head(1), age_days=alone["age_days"]))
+    for (answer,) in others:
+        assert [answer[key] for key in ("score", "usual_views", "age_days")] == pytest.approx(
+            [alone[key] for key in ("score", "usual_views", "age_days")], abs=1e-4
+        )
 
 
 def test_the_youth_of_the_newest_videos_does_not_pull_a_forecast_below_the_usual(quick, tmp_path):

@@ -15,12 +15,13 @@ from popnet.encoders import jobs
 from popnet.encoders.backbone import load_backbone
 from popnet.encoders.encoder import Encoder
 from popnet.encoders.sequences import Sequences
-from popnet.explain.explanation import as_video, evidence_in, look_at_row
+from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.explain.grids import Evidence
-from popnet.explain.heatmaps import grad_cam
 from popnet.nets.branches import Items
 from popnet.nets.feeding import gather
+from popnet.nets.grad_cam import grad_cam
 from popnet.reports.overlay import overlay
+from popnet.terms.neural import NeuralTerm
 
 HEADLINE = "A morning above the valley: the secret path"
 
@@ -40,7 +41,7 @@ def explained(video_run, balloon, tmp_path_factory):
 def looked(video_run, balloon):
     row = video_run.predictor.typed(video=balloon, headline=HEADLINE)
     seen = look_at_row(video_run.predictor, row)
-    return as_video(video_run.predictor, row, seen), seen["frames"]
+    return video_run.predictor.prepare(row, seen=seen), seen["frames"]
 
 
 def test_the_explanation_finds_the_planted_second_place_and_word(explained, balloon):
@@ -72,11 +73,11 @@ def test_effects_and_shares_are_differences_between_predictions(video_run, ballo
 
 
 def test_the_fp32_heatmap_is_captums_grad_cam(video_run, looked):
-    (video, seen), settings, network = looked, video_run.predictor.settings, video_run.predictor.network.cpu()
+    (video, seen), settings, network = looked, video_run.predictor.settings, video_run.network()
     maps = Encoder(settings.backbone, "fp32").maps(seen.pixels)
     inputs = video.inputs | {"frames": Sequences.of([jobs.pool(maps)])}
-    ours = grad_cam(network, inputs, {"frames": maps})["frames"].cam
-    backbone, items = load_backbone(settings.backbone.name, settings.backbone.revision), gather(inputs, np.array([0]))
+    ours = grad_cam(network, inputs, "frames", maps)
+    backbone, items = load_backbone(settings.backbone), gather(inputs, np.array([0]))
 
     def whole(pixels):
         return network(
@@ -97,23 +98,23 @@ def test_a_cells_heat_is_what_the_whole_score_loses_without_it(thumbnail_run, pi
     predictor = thumbnail_run.predictor
     row = predictor.typed(thumbnail=pictured["thumbnail"][5], headline="a day", channel="Channel 1")
     seen = look_at_row(predictor, row)
-    video, cells = as_video(predictor, row, seen), seen["thumbnail"].maps.reshape(49, -1)
+    video, cells = predictor.prepare(row, seen=seen), seen["thumbnail"].maps.reshape(49, -1)
     versions = [(cells.sum(axis=0) - cell)[None].astype(np.float16) / 49 for cell in [0, *cells]]
     copies = video.select(np.zeros(50, int))
     scores = predictor.model.score(
         replace(copies, inputs=copies.inputs | {"thumbnail": Sequences.of(versions)}), predictor.past
     )
     losses, cam = scores[0] - scores[1:], evidence_in(predictor, video, seen)["thumbnail"].cam.ravel()
-    assert predictor.model.precedent.weighs("thumbnail")
+    assert "precedent" in predictor.model.terms_moved_by("thumbnail")
     np.testing.assert_allclose(cam, losses, atol=0.1 * np.abs(losses).max())
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_maps_are_the_same_with_gradients_switched_off(video_run, looked, mode):
-    (video, seen), network = looked, video_run.predictor.network
-    expected = grad_cam(network, video.inputs, {"frames": seen.maps})["frames"].cam
+    (video, seen), network = looked, video_run.predictor.model.term(NeuralTerm).network
+    expected = grad_cam(network, video.inputs, "frames", seen.maps)
     with mode():
-        np.testing.assert_array_equal(grad_cam(network, video.inputs, {"frames": seen.maps})["frames"].cam, expected)
+        np.testing.assert_array_equal(grad_cam(network, video.inputs, "frames", seen.maps), expected)
     assert not network.training
 
 
@@ -148,10 +149,14 @@ def test_integrated_gradients_add_up_to_the_neural_terms_change(video_run, looke
     (video, _), predictor = looked, video_run.predictor
     model, items = predictor.model, gather(video.inputs, np.array([0]))
     blank = items | {"headline": Items(items["headline"].vectors * 0, items["headline"].present)}
-    network = video_run.predictor.network.cpu()
-    change = (network(items).logit - network(blank).logit).item() * model.unit * model.weights.fusion
-    effects = word_effects(predictor, video, predictor.past, "integrated-gradients")[0]
-    assert change != 0 and sum(word.effect for word in effects) == pytest.approx(change, rel=0.05, abs=1e-3)
+    network = video_run.network()
+    change = (
+        (network(items).logit - network(blank).logit).item()
+        * model.terms["fusion"].unit
+        * model.weights.terms["fusion"]
+    )
+    effects = word_effects(predictor, video, "integrated-gradients")[0]
+    assert change != 0 and sum(word["effect"] for word in effects) == pytest.approx(change, rel=0.05, abs=1e-3)
 
 
 def test_pages_are_offline_and_users_text_stays_text(headline_run, video_run, tmp_path):
@@ -192,7 +197,9 @@ def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(vi
 
 
 def test_the_demo_runs_and_says_that_it_is_synthetic(tmp_path, cli, glove):
-    status, result, said = cli("demo", tmp_path / "demo", "features.frames=1", "trainer.max_epochs=1", *glove)
+    status, result, said = cli(
+        "demo", tmp_path / "demo", "features.frames=1", "trainer.max_epochs=1", "backbone=tiny", *glove
+    )
     assert status == 0 and "synthetic" in said
     assert popnet.load(result["run"]).metrics["test"].keys() >= {"frames", "headline", "fusion"}
     assert list((tmp_path / "demo").glob("explanation/frame_*.png")) and list(

@@ -19,15 +19,17 @@ from sklearn.datasets import load_sample_images
 import popnet
 from popnet import PopnetError
 from popnet.data.table import TableOptions, read_table
+from popnet.devices import gpu
 from popnet.encoders import jobs
-from popnet.encoders.encoder import Encoder
-from popnet.encoders.extraction import Extractor
+from popnet.encoders.encoder import Encoder, resolved_backbone
 from popnet.encoders.hub import from_hub
 from popnet.errors import MediaError
+from popnet.inputs.collection import Inputs
 from popnet.media.workers import Workers
 from popnet.settings import compose_settings
 
 FEW = ["features.frames=3"]
+RESNET = resolved_backbone(compose_settings().backbone)
 
 
 def make_table(folder, count):
@@ -38,9 +40,9 @@ def make_table(folder, count):
 
 
 def features_of(table):
-    extractor = Extractor(compose_settings(FEW))
-    frame = extractor.extract(read_table(table, TableOptions()).frame).frame
-    return extractor.sequences(frame, "video").take(np.arange(frame.height))[0]
+    inputs = Inputs.of(compose_settings(FEW))
+    frame = inputs.extract(read_table(table, TableOptions()).frame).frame
+    return inputs["frames"].encode(frame).take(np.arange(frame.height))[0]
 
 
 def photos():
@@ -51,7 +53,7 @@ def photos():
 
 
 def reference_features(pixels):
-    backbone, model = compose_settings().backbone, torchvision.models.resnet50().eval()
+    backbone, model = RESNET, torchvision.models.resnet50().eval()
     model.load_state_dict(load_file(from_hub(f"timm/{backbone.name}", "model.safetensors", backbone.revision)))
     model.fc = torch.nn.Identity()
     normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
@@ -63,18 +65,18 @@ def reference_features(pixels):
     ("precision", "least"), [("fp32", 0.99999), ("int8", 0.985), pytest.param("auto", 0.999, marks=pytest.mark.gpu)]
 )
 def test_features_agree_with_torchvisions_resnet50(precision, least):
-    features = Encoder(compose_settings().backbone, precision).features(photos())
+    features = Encoder(RESNET, precision, gpu()).features(photos())
     assert torch.cosine_similarity(torch.tensor(features).float(), reference_features(photos())).min() > least
 
 
 def test_the_batched_path_that_feeds_a_gpu_gives_each_video_its_own_features(tmp_path, empty_cache, monkeypatch):
     table = make_table(tmp_path / "a", 3)
     encode(tmp_path / "a" / "1.mp4", noise(3, 9), rate=1)
-    extractor = Extractor(compose_settings([*FEW, "features.precision=fp32"]))
-    extractor.encoder.graph = None
-    monkeypatch.setattr(Encoder, "device", "cpu")
-    frame = extractor.extract(read_table(table, TableOptions()).frame).frame
-    items, present = extractor.sequences(frame, "video").take(np.arange(3))
+    monkeypatch.setattr("popnet.inputs.pictures.gpu", lambda _: "cpu")
+    inputs = Inputs.of(compose_settings([*FEW, "features.precision=fp32"]))
+    frame = inputs.extract(read_table(table, TableOptions()).frame).frame
+    items, present = inputs["frames"].encode(frame).take(np.arange(3))
+    assert inputs["frames"].encoder.graph is None
     expected = reference_features(np.concatenate([jobs.read_pixels(path, [0, 2, 4]) for path in frame["video"]]))
     assert present.sum(axis=1).tolist() == [3, 2, 3]
     np.testing.assert_allclose(items[present], expected, atol=0.01, rtol=0.01)
@@ -130,7 +132,7 @@ def test_a_killed_extraction_keeps_what_it_finished(tmp_path, empty_cache, monke
 def test_a_disk_that_fills_up_loses_nothing_finished(tmp_path, empty_cache):
     resource = pytest.importorskip("resource")
     table, room = make_table(tmp_path / "a", 6), int(2.5 * 3 * 2048 * 2)
-    Encoder(compose_settings().backbone, "auto")
+    Encoder(RESNET, "auto")
     full = popnet_process(
         "extract", table, *FEW, preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
     )
@@ -172,18 +174,18 @@ def test_pruning_leaves_a_users_file_among_the_features(tmp_path, empty_cache):
 
 @pytest.mark.parametrize("refilled", [False, True], ids=["pruned", "pruned and refilled"])
 def test_features_pruned_during_a_job_are_extracted_again(tmp_path, empty_cache, refilled):
-    table, extractor = make_table(tmp_path / "a", 3), Extractor(compose_settings(FEW))
-    frame = extractor.extract(read_table(table, TableOptions()).frame.head(2)).frame
-    expected = extractor.sequences(frame, "video").take(np.arange(2))[0]
+    table, inputs = make_table(tmp_path / "a", 3), Inputs.of(compose_settings(FEW))
+    frame = inputs.extract(read_table(table, TableOptions()).frame.head(2)).frame
+    expected = inputs["frames"].encode(frame).take(np.arange(2))[0]
     popnet.cache(prune=True)
     if refilled:
         popnet.extract(pl.DataFrame({"video": [str(tmp_path / "a" / f"{n}.mp4") for n in (2, 1)]}), overrides=FEW)
-    items, present = extractor.sequences(frame, "video").take(np.arange(2))
+    items, present = inputs["frames"].encode(frame).take(np.arange(2))
     assert present.all() and (items == expected).all()
     popnet.cache(prune=True)
     encode(tmp_path / "a" / "0.mp4", noise(6, 99), rate=1)
     with pytest.raises(PopnetError, match="removed from"):
-        extractor.sequences(frame, "video")
+        inputs["frames"].encode(frame)
 
 
 @pytest.mark.parametrize("variable", ["POPNET_CACHE", "POPNET_MODELS"])

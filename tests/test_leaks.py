@@ -33,6 +33,18 @@ def test_a_history_does_not_make_training_rows_test_rows(quick, tmp_path, column
         assert popnet.load(run.path, history=new).evaluate(new)["test"] == run.evaluate(new)["test"]
 
 
+def test_training_rows_are_known_without_their_ids_and_channels(headline_run, dated_table):
+    with pytest.raises(PopnetError, match="learned from 500 of its rows"):
+        headline_run.evaluate(dated_table.head(500).drop("id", "channel"))
+
+
+def test_a_history_keeps_known_ages_and_namesakes(headline_run, dated_table):
+    again = popnet.load(headline_run.path, dated_table[1500:1600]).predictor.known
+    assert again.sort("id")["age"].equals(headline_run.predictor.known.sort("id")["age"])
+    namesake = dated_table[10].drop("id").with_columns(published=date(2023, 1, 1), collected=date(2023, 3, 1))
+    assert popnet.load(headline_run.path, namesake).predictor.known.height == again.height + 1
+
+
 def test_young_videos_are_no_history_however_many_they_are(headline_run, capsys):
     young = headlines(40, channels=1, seed=7).with_columns(
         views=1, published=date(2023, 1, 1), collected=date(2023, 1, 4)
@@ -52,8 +64,8 @@ def test_young_videos_are_no_history_however_many_they_are(headline_run, capsys)
         ("3.2K views · 21 reactions | Tiny pie | Pot", "Tiny pie | Pot"),
         ("19M views · 1,204 reactions · 3 shares ｜ Tiny pie", "Tiny pie"),
         ("1,2 Mio. Aufrufe · 40 Reaktionen | Kuchen", "Kuchen"),
-        ("132 reactions | Tiny pie", "Tiny pie"),
-        ("Tiny pie | 12K views", "Tiny pie"),
+        ("Tiny pie | 12K views · 9 likes", "Tiny pie"),
+        ("10 Plays | Best of the week", "10 Plays | Best of the week"),
         ("5 ingredients · 10 minutes | Pasta", "5 ingredients · 10 minutes | Pasta"),
         ("How I got 1M views | Q&A", "How I got 1M views | Q&A"),
         ("3 views of Paris", "3 views of Paris"),
@@ -61,6 +73,11 @@ def test_young_videos_are_no_history_however_many_they_are(headline_run, capsys)
 )
 def test_a_platforms_counts_are_no_part_of_the_headline(title, headline):
     assert read_table(pl.DataFrame({"title": [title], "views": 1}), TableOptions()).frame["headline"][0] == headline
+
+
+def test_single_counts_go_where_many_rows_have_one():
+    table = headlines(20).with_columns(title=pl.format("{} reactions | {}", "views", "headline"))
+    assert read_table(table.drop("headline"), TableOptions()).frame["headline"].equals(table["headline"])
 
 
 @pytest.mark.parametrize(
@@ -72,6 +89,7 @@ def test_a_platforms_counts_are_no_part_of_the_headline(title, headline):
             pl.format("Liked by {} people since 2020", pl.col("views") // (30 + pl.int_range(pl.len()) % 9)),
         ),
         ("category", pl.col("views").qcut(3, labels=["flop", "fair", "hit"]).cast(pl.String)),
+        ("category", (pl.col("views") / pl.col("followers")).qcut(2, labels=["flop", "hit"]).cast(pl.String)),
     ],
 )
 def test_an_input_that_gives_the_outcome_away_stops_training(tmp_path, column, text):

@@ -1,16 +1,19 @@
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from torch import nn
 
 from popnet.encoders.sequences import Sequences
+from popnet.inputs.collection import Inputs
+from popnet.inputs.videos import Videos
 from popnet.nets.branches import Items, WordEncoder
 from popnet.nets.export import export_network
 from popnet.nets.feeding import gather
 from popnet.nets.network import build_network
 from popnet.nets.pooling import AttentionPool
 from popnet.settings import compose_settings
-from popnet.terms.neural import Neural
+from popnet.terms.neural import Graph
 
 WIDTHS = {"frames": 12, "thumbnail": 12, "headline": 5}
 
@@ -23,10 +26,16 @@ def batch(lengths, device="cpu"):
     }
 
 
+def new_network(override):
+    settings = compose_settings([override])
+    inputs = Inputs.of(settings)
+    return build_network({name: inputs[name].branch(width) for name, width in WIDTHS.items()}, settings.model).eval()
+
+
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    network = build_network(WIDTHS, compose_settings(["model.width=8"])).eval()
+    network = new_network("model.width=8")
     nn.init.normal_(network.fusion.layers[-1].weight)
     return network
 
@@ -74,9 +83,9 @@ def test_every_tensor_follows_the_device(network):
 
 @pytest.mark.parametrize("pooling", ["attention", "mean", "lstm"])
 def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
-    random, network = np.random.default_rng(0), build_network(WIDTHS, compose_settings([f"pooling={pooling}"])).eval()
+    random, network = np.random.default_rng(0), new_network(f"pooling={pooling}")
     nn.init.normal_(network.fusion.layers[-1].weight)
-    neural = Neural(*export_network(network, WIDTHS))
+    graph = Graph(export_network(network, WIDTHS)[0])
     for lengths in ([1], [0], [7, 0, 2, 18, 1]):
         inputs = {
             name: Sequences.of([random.normal(size=(length, width)).astype(np.float16) for length in lengths])
@@ -84,7 +93,8 @@ def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
         }
         with torch.no_grad():
             expected = network(gather(inputs, np.arange(len(lengths))))
-        np.testing.assert_allclose(neural(inputs).fused, expected.logit, atol=1e-5)
+        videos, rows = Videos(pl.DataFrame({"length": lengths}), inputs), np.arange(len(lengths))
+        logits = [expected.logit, *(branch.logit for branch in expected.branches.values())]
+        np.testing.assert_allclose(graph.logits(videos), torch.stack(logits), atol=1e-5)
         for name, branch in expected.branches.items():
-            np.testing.assert_allclose(neural(inputs).branches[name], branch.logit, atol=1e-5)
-            np.testing.assert_allclose(neural.attention(inputs, name), branch.attention, atol=1e-5)
+            np.testing.assert_allclose(graph.run([f"{name}.attention"], videos, rows)[0], branch.attention, atol=1e-5)

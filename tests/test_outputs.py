@@ -138,18 +138,15 @@ def test_an_earlier_result_that_is_now_the_input_stays(video_run, balloon, tmp_p
 def test_a_run_of_format_1_can_be_overwritten_and_what_was_added_to_it_stays(tmp_path):
     run = shutil.copytree(Path(__file__).with_name("runs") / "format-1" / "default", tmp_path / "run")
     write(run, {"model/notes.txt": b"mine"})
+    config = (run / "config.yaml").read_bytes()
+    for name, edited in (("config.yaml", config + b"# mine"), ("splits.csv", headlines(100).write_csv().encode())):
+        copy = shutil.copytree(run, tmp_path / name)
+        write(copy, {name: edited})
+        with pytest.raises(PopnetError, match=f"{name} would be replaced"):
+            popnet.train(copy / "splits.csv", copy, overrides=["experiment=ngrams"], overwrite=True)
     popnet.train(headlines(100), run, overrides=["experiment=ngrams"], overwrite=True)
-    assert {name for name in contents(run) if name.startswith("model/")} == {
-        f"model/{name}"
-        for name in (
-            "notes.txt",
-            "model.json",
-            "history.parquet",
-            "precedent.safetensors",
-            "stack.json",
-            "stack.safetensors",
-        )
-    }
+    kept = ("notes.txt", "model.json", "history.parquet", "terms/stack/term.json", "terms/stack/arrays.safetensors")
+    assert {name for name in contents(run) if name.startswith("model/")} == {f"model/{name}" for name in kept}
 
 
 def test_a_tilde_is_the_home_folder(video_run, balloon, tmp_path, monkeypatch):

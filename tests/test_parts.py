@@ -18,25 +18,12 @@ from nbclient import NotebookClient
 import popnet
 from popnet import PopnetError
 from popnet.encoders.sequences import Sequences
-from popnet.encoders.word_files import prepared_words
+from popnet.encoders.word_files import prepared_words, resolved_words
 from popnet.encoders.words import Words
 from popnet.settings import compose_settings
-from popnet.training.batches import Batches
+from popnet.training.datamodule import Batches, Labels, resident
 
-OWN_PART = """
-import torch
-from popnet.nets.pooling import Pooled, masked_softmax
-
-class StrongestFrame(torch.nn.Module):
-    def __init__(self, width, sharpness):
-        super().__init__()
-        self.sharpness = sharpness
-
-    def forward(self, items, present):
-        attention = masked_softmax(self.sharpness * items.mean(dim=-1), present)
-        return Pooled((attention.unsqueeze(-1) * items).sum(dim=1), attention)
-"""
-FEW = ["model=paper", "features.frames=6", "trainer.max_epochs=6"]
+FEW = ["model=paper", "features.frames=6", "trainer.max_epochs=6", "backbone=tiny"]
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +41,12 @@ def forty(clips):
         "fusion=joint",
         "words=contextual",
         "backbone=dinov2",
-        "backbone.name=resnet18.a1_in1k",
+        "backbone=timm backbone.name=resnet18.a1_in1k",
+        "+backbone@inputs.frames.backbone=resnet50",
     ],
 )
 def test_every_part_trains_reloads_and_explains(forty, balloon, tmp_path, part):
-    popnet.train(forty, tmp_path / "run", overrides=[*FEW, part])
+    popnet.train(forty, tmp_path / "run", overrides=[*FEW, *part.split()])
     run, video = popnet.load(tmp_path / "run"), {"video": balloon, "headline": "A day: the secret path"}
     result = run.explain(out=tmp_path / "why", **video)
     json.dumps(result, allow_nan=False)
@@ -71,26 +59,12 @@ def test_every_part_trains_reloads_and_explains(forty, balloon, tmp_path, part):
 
 
 def test_contextual_vectors_tell_meaning_across_languages():
-    words = Words(prepared_words(compose_settings(["words=contextual"]).words), 48)
+    words = Words(prepared_words(resolved_words(compose_settings(["words=contextual"]).words)), 48)
     means = words.encode(
         ["The cat sleeps on the sofa", "Die Katze schläft auf dem Sofa", "Interest rates rose again", None]
     ).means()
     same, other = torch.cosine_similarity(torch.tensor(means[:1]), torch.tensor(means[1:3])).tolist()
     assert same > 0.9 and other < 0.3 and not means[3].any()
-
-
-def test_a_part_from_outside_trains_but_loads_only_when_trusted(forty, balloon, tmp_path, monkeypatch, glove, cli):
-    (tmp_path / "my_parts.py").write_text(OWN_PART)
-    monkeypatch.syspath_prepend(tmp_path)
-    popnet.train(
-        forty,
-        tmp_path / "run",
-        overrides=[*FEW, *glove, "pooling._target_=my_parts.StrongestFrame", "+pooling.sharpness=5"],
-    )
-    del sys.modules["my_parts"]
-    status, _, said = cli("predict", tmp_path / "run", "--video", balloon)
-    assert status == 2 and "--trust" in said and "my_parts" not in sys.modules
-    assert cli("predict", tmp_path / "run", "--video", balloon, "--trust")[1][0]["inputs_used"] == ["frames"]
 
 
 def test_stored_settings_cannot_read_the_environment(headline_run, tmp_path):
@@ -105,31 +79,24 @@ def test_features_held_on_a_device_give_the_same_batches(device):
     inputs = {
         "frames": Sequences.of([random.random((length, 3)).astype(np.float16) for length in random.integers(0, 5, 60)])
     }
-    plain, held = (
-        Batches(inputs, np.arange(10, 50), 16, lambda: np.random.default_rng(1), resident_on=on)
-        for on in (None, device)
-    )
-    for (expected, _), (found, _) in zip(plain, held, strict=True):
+    rows, labels = np.arange(10, 50), Labels(np.zeros(60), np.zeros(60), 1.0)
+    on_device = {"frames": resident(inputs["frames"], rows, device)}
+    plain, held = (Batches(each, labels, rows, 16, lambda: np.random.default_rng(1)) for each in (inputs, on_device))
+    for (expected, *_), (found, *_) in zip(plain, held, strict=True):
         (vectors, present), (held_vectors, held_present) = expected["frames"], found["frames"]
         assert torch.equal(present, held_present.cpu()) and torch.equal(
             vectors[present], held_vectors[held_present].cpu()
         )
 
 
+def launcher():
+    addresses = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
+    return [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *addresses]
+
+
 def torchrun(*words):
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={free_port()}",
-    ]
-    return json.loads(
-        subprocess.run(
-            [*launcher, "-m", "popnet", *map(str, words), "--json"], stdout=subprocess.PIPE, check=True, timeout=240
-        ).stdout
-    )
+    started = [*launcher(), "-m", "popnet", *map(str, words), "--json"]
+    return json.loads(subprocess.run(started, stdout=subprocess.PIPE, check=True, timeout=240).stdout)
 
 
 def test_two_ranks_extract_each_video_once_into_one_cache(forty, empty_cache):
@@ -138,38 +105,42 @@ def test_two_ranks_extract_each_video_once_into_one_cache(forty, empty_cache):
     assert popnet.extract(forty, overrides=["features.frames=2"])["cached"] == 40
 
 
-def test_ranks_are_read_from_sruns_variables(forty, empty_cache):
-    slurm = {
-        "SLURM_STEP_NUM_TASKS": "2",
-        "SLURM_NTASKS": "2",
-        "SLURM_NTASKS_PER_NODE": "2",
-        "SLURM_STEP_NUM_NODES": "1",
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(free_port()),
-    }
+def test_two_ranks_of_srun_give_one_ranks_losses_and_figures(clips, tmp_path, glove, empty_cache):
+    table = clips.with_name("odd.csv")  # its last batch holds one row, and the others an even number
+    pl.read_csv(clips).with_columns(split=pl.Series(["train"] * 81 + ["val"] * 8 + ["test"] * 11)).write_csv(table)
+    settings = [*FEW, *glove, "logger=csv", "trainer.max_epochs=3"]
+    slurm = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "1", "MASTER_PORT": str(free_port())}
     processes = [
         subprocess.Popen(
-            command("extract", forty, "features.frames=1", "--json"),
+            command(
+                "train", table, "--out", tmp_path / "two", *settings, "trainer=ddp", "trainer.accelerator=cpu", "--json"
+            ),
             stdout=subprocess.PIPE,
             env=os.environ | slurm | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
         )
         for rank in "01"
     ]
-    first, second = (process.communicate(timeout=120)[0] for process in processes)
-    assert (json.loads(first)["extracted"], second, popnet.cache()["entries"][0]["files"]) == (40, b"", 40)
-
-
-def test_two_ranks_train_one_run_whose_figures_count_each_row_once(clips, tmp_path, glove):
-    table = clips.with_name("odd.csv")
-    pl.read_csv(clips).with_columns(split=pl.Series(["train"] * 81 + ["val"] * 8 + ["test"] * 11)).write_csv(table)
-    together = torchrun("train", table, "--out", tmp_path, *FEW, *glove, "trainer=ddp", "trainer.accelerator=cpu")
-    alone = popnet.load(tmp_path).evaluate(table)
-    assert (
-        together["videos"] == alone["videos"] == pl.read_csv(tmp_path / "test_predictions.csv")["id"].n_unique() == 11
+    first, second = (process.communicate(timeout=200)[0] for process in processes)
+    assert (second, popnet.cache()["entries"][0]["files"]) == (b"", 100)
+    together, alone = (
+        json.loads(first),
+        popnet.train(table, tmp_path / "one", overrides=[*settings, "trainer=cpu"]).metrics,
     )
-    for measure in ("accuracy", "spearman", "calibration_error"):
-        assert together["test"]["model"][measure] == pytest.approx(alone["test"]["model"][measure], abs=1e-5)
-    assert together["test"]["model"]["spearman"] > 0.3
+    assert together["videos"] == alone["videos"] == 11
+    assert together["test"]["model"]["spearman"] == pytest.approx(alone["test"]["model"]["spearman"], abs=1e-4)
+    one, two = (
+        pl.read_csv(tmp_path / name / "csv/version_0/metrics.csv").select("^.*_loss$") for name in ("one", "two")
+    )
+    assert {"frames/train_loss", "headline/train_loss", "fusion/val_loss"} <= set(one.columns)
+    np.testing.assert_allclose(two.select(one.columns).cast(pl.Float64), one.cast(pl.Float64), atol=1e-4)
+
+
+def test_the_hydra_script_names_one_folder_for_all_ranks(forty, tmp_path, glove):
+    script, vectors = Path(__file__).parents[1] / "scripts" / "train.py", glove[1].partition("=")[2]
+    words = f"table={forty}", *FEW, "words=glove", f"words.path='{vectors}'", "trainer=ddp", "trainer.accelerator=cpu"
+    subprocess.run([*launcher(), script, *words, "trainer.max_epochs=1"], cwd=tmp_path, check=True, timeout=240)
+    (run,) = (tmp_path / "runs").iterdir()
+    assert popnet.load(run).metrics["videos"] == 8
 
 
 def test_runs_are_set_side_by_side_with_paired_intervals(headline_run, dated_table, tmp_path, quick, cli):

@@ -94,7 +94,7 @@ def test_a_moved_run_predicts_the_same_without_its_vectors_or_torch(tmp_path, qu
 
 def test_a_damaged_or_newer_run_is_refused(headline_run, tmp_path):
     model = shutil.copytree(headline_run.path, tmp_path / "run") / "model"
-    (model / "network.safetensors").write_bytes(b"junk")
+    (model / "terms/fusion/network.safetensors").write_bytes(b"junk")
     with pytest.raises(PopnetError, match="is damaged"):
         popnet.load(tmp_path / "run").predict(headline="a")
     (model / "model.json").write_text('{"format_version": 99}')

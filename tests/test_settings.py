@@ -3,6 +3,7 @@ from importlib.resources import files
 import pytest
 
 from popnet import PopnetError
+from popnet.encoders.encoder import resolved_backbone
 from popnet.settings import compose_settings
 
 CHOICES = [
@@ -46,3 +47,10 @@ def test_a_path_is_not_parsed_as_grammar(path):
 def test_a_wrong_setting_is_named(override):
     with pytest.raises(PopnetError, match=override.split("=")[0]):
         compose_settings([override])
+
+
+def test_a_pinned_revision_belongs_to_its_own_backbone():
+    pinned, other = (
+        resolved_backbone(compose_settings(each).backbone) for each in ([], ["backbone.name=resnet18.a1_in1k"])
+    )
+    assert len(pinned.revision) == len(other.revision) == 40 and pinned.revision != other.revision

@@ -17,8 +17,8 @@ from popnet.data.targets import DIVISORS, Target, measure_of
 from popnet.evaluation.metrics import interval, sample_measures
 from popnet.evaluation.units import with_units
 from popnet.evaluation.verdict import judge
+from popnet.inputs.collection import Inputs
 from popnet.inputs.nystroem import Nystroem
-from popnet.inputs.representations import Views
 from popnet.inputs.videos import Videos
 from popnet.settings import compose_settings
 from popnet.terms.ridge import fit_ridges
@@ -50,17 +50,17 @@ def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, ar
     frame = build_catalogue(
         read_table(headlines(300, channels=channels, dated=dated), TableOptions()), compose_settings()
     ).frame.with_columns(test=(pl.int_range(pl.len()) // arms).cast(pl.String))
-    views, history = Views.fit(Videos(frame, {}), ["ngrams"]), History(frame, 14)
-    lifts = Similar(history, history.frame["y"].to_numpy(), views).lifts(
-        frame, {"ngrams": views.matrix("ngrams", frame)}
-    )["ngrams"]
+    ngrams, history = Inputs.of(compose_settings())["headline"].representations()[0], History(frame, 14)
+    ngrams.fit(Videos(frame, {}))
+    similar = Similar(history, history.frame["y"].to_numpy(), {"ngrams": ngrams})
+    lifts = similar.lifts(frame, {"ngrams": ngrams.matrix(frame)})["ngrams"]
     for index in range(0, frame.height, 13):
         row = frame.row(index, named=True)
         past = frame.filter(pl.col("key") != row["key"], pl.col("test") != row["test"], channel=row["channel"]).unique(
             "key", keep="first", maintain_order=True
         )
         past = past.filter(pl.col("published") + timedelta(days=14) <= row["published"]) if dated else past
-        theirs, own = views.matrix("ngrams", past).toarray(), views.matrix("ngrams", frame[index]).toarray()[0]
+        theirs, own = ngrams.matrix(past).toarray(), ngrams.matrix(frame[index]).toarray()[0]
         guess = (theirs @ own + 1) @ np.linalg.solve(theirs @ theirs.T + 1 + np.eye(past.height), past["y"].to_numpy())
         assert lifts[index] == pytest.approx(guess - past["y"].sum() / (past.height + 2), abs=2e-3)
 
@@ -122,10 +122,10 @@ def test_the_verdict_says_when_followers_explain_the_label():
     )
 
 
-def test_a_ridge_on_landmarks_is_kernel_ridge_regression():
+def test_a_ridge_on_nystroem_features_is_kernel_ridge_regression():
     random = np.random.default_rng(0)
     known, new = (normalize(random.normal(size=(count, 16))).astype(np.float32) for count in (60, 5))
-    outcomes, landmarks = random.normal(size=60), Nystroem.among(known)
-    ridge = Ridge(1, fit_intercept=False).fit(landmarks(known) @ landmarks.basis(), outcomes)
+    outcomes, kernel = random.normal(size=60), Nystroem.among(known)
+    ridge = Ridge(1, fit_intercept=False).fit(kernel(known) @ kernel.basis(), outcomes)
     expected = KernelRidge(1, kernel="poly", degree=3, gamma=1, coef0=0).fit(known, outcomes).predict(new)
-    np.testing.assert_allclose(ridge.predict(landmarks(new) @ landmarks.basis()), expected, atol=0.01)
+    np.testing.assert_allclose(ridge.predict(kernel(new) @ kernel.basis()), expected, atol=0.01)

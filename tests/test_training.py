@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import popnet
 from popnet import PopnetError
-from popnet.encoders.encoder import has_gpu
+from popnet.devices import gpu
 from popnet.training import modules
 
 
@@ -32,7 +32,7 @@ def losses(run):
 
 
 def weights(run):
-    return (run / "model" / "network.safetensors").read_bytes()
+    return (run / "model/terms/fusion/network.safetensors").read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +44,7 @@ def paper(glove):
         "trainer.max_epochs=5",
         "trainer.patience=2",
         "features.frames=6",
+        "backbone=tiny",
     ]
 
 
@@ -66,8 +67,14 @@ def test_the_paper_model_learns_the_words_and_the_seed_decides_the_result(tmp_pa
     assert weights(runs[0].path) == weights(runs[1].path) != weights(runs[2].path)
 
 
-@pytest.mark.parametrize(("stage", "epoch"), [(modules.BranchStage, 2), (modules.FusionStage, 1)])
-def test_a_resumed_run_gives_the_losses_of_an_uninterrupted_one(tmp_path, clips, paper, monkeypatch, stage, epoch):
+@pytest.mark.parametrize(
+    ("stage", "epoch", "scheduler"),
+    [(modules.BranchStage, 2, "cosine"), (modules.FusionStage, 1, "none"), (modules.FusionStage, 1, "plateau")],
+)
+def test_a_resumed_run_gives_the_losses_of_an_uninterrupted_one(
+    tmp_path, clips, paper, monkeypatch, stage, epoch, scheduler
+):
+    paper = [*paper, f"scheduler={scheduler}"]
     popnet.train(clips, tmp_path / "straight", overrides=paper)
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
         interrupt(patch, stage, epoch)
@@ -86,6 +93,20 @@ def test_a_resumed_run_gives_the_losses_of_an_uninterrupted_one(tmp_path, clips,
     assert len(board(moved).Scalars("frames/val_loss")) == len(losses(moved)["frames/val_loss"])  # no epoch ran twice
     assert weights(moved) == weights(tmp_path / "straight")
     assert checkpoint.read_bytes() == before
+
+
+def test_a_stage_that_is_killed_as_it_stops_gets_no_further_epoch(tmp_path, paper, monkeypatch):
+    def stop(_):
+        raise InterruptedError
+
+    table, overrides = headlines(300, effect=0, channels=1), [*paper, "trainer.max_epochs=60"]
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(modules.Stage, "on_train_end", stop, raising=False)
+        popnet.train(table, tmp_path / "resumed", overrides=overrides)
+    resumed, straight = (
+        popnet.train(table, tmp_path / name, overrides=overrides).path for name in ("resumed", "straight")
+    )
+    assert losses(resumed) == losses(straight) and weights(resumed) == weights(straight)
 
 
 def test_training_resumes_after_being_killed(tmp_path, saved, paper):
@@ -114,7 +135,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, paper, capsys):
     popnet.train(headlines(300, effect=0, channels=1), tmp_path, overrides=[*paper, "trainer.max_epochs=60"])
     curve = losses(tmp_path)["headline/val_loss"]
     best = min(curve, key=curve.get)
-    assert len(curve) == best + 3 < 60
+    assert len(curve) == list(curve).index(best) + 3 < 60
     assert f"best val loss {curve[best]:.4f}" in capsys.readouterr().err
 
 
@@ -169,16 +190,14 @@ def test_tensorboard_has_curves_settings_heatmaps_and_words(video_run):
     )
 
 
-def test_the_hydra_script_sweeps(tmp_path, saved, paper):
+def test_the_hydra_script_sweeps_past_a_job_that_fails(tmp_path, saved, paper):
     script, table = Path(__file__).parents[1] / "scripts" / "train.py", saved(headlines(100))
     overrides = [f"words.path='{each.partition('=')[2]}'" if each.startswith("words.path") else each for each in paper]
-    subprocess.run(
-        [sys.executable, script, "-m", f"table={table}", *overrides, "seed=1,2"], cwd=tmp_path, check=True, timeout=200
-    )
-    assert sorted(popnet.load(path.parent).predictor.settings.seed for path in tmp_path.glob("runs/*/*/model")) == [
-        1,
-        2,
-    ]
+    sweep = [sys.executable, script, "-m", f"table={table}", *overrides, "seed=1,-1,2"]
+    result = subprocess.run(sweep, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=200)
+    assert result.returncode == 2 and "seed must not be negative" in result.stderr
+    runs = [popnet.load(path.parent) for path in sorted(tmp_path.glob("runs/*/*/model"))]
+    assert [run.predictor.settings.seed for run in runs] == [1, 2]
 
 
 def test_bf16_autocast_learns_too(tmp_path, paper):
@@ -186,7 +205,7 @@ def test_bf16_autocast_learns_too(tmp_path, paper):
     assert run.metrics["test"]["model"]["spearman"] > 0.6
 
 
-@pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
+@pytest.mark.skipif(bool(gpu()), reason="needs a machine without a GPU")
 def test_asking_for_a_gpu_that_is_not_there_is_refused(tmp_path):
     with pytest.raises(PopnetError, match="finds none"):
         popnet.train(headlines(100), tmp_path, overrides=["trainer=gpu"])
@@ -195,7 +214,7 @@ def test_asking_for_a_gpu_that_is_not_there_is_refused(tmp_path):
 @pytest.mark.gpu
 def test_a_gpu_trains_in_mixed_precision_and_explains(tmp_path, clips, balloon, capsys):
     run = popnet.train(clips, tmp_path / "run", overrides=["trainer=gpu"])
-    assert "Training on cuda" in (said := capsys.readouterr().err) and "mixed" in said
+    assert "Training on gpu" in (said := capsys.readouterr().err) and "mixed" in said
     assert run.metrics["test"]["model"]["spearman"] > 0.6
     result = run.explain(out=tmp_path / "why", video=balloon, headline="the secret path", words="integrated-gradients")
     assert len(result["words"]) == 3 and sum(frame["attention"] for frame in result["frames"]) == pytest.approx(

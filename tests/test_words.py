@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from popnet import PopnetError
 from popnet.encoders.ngrams import character_grams, word_grams
-from popnet.encoders.word_files import parse_vectors, prepared_words
+from popnet.encoders.word_files import parse_vectors, prepared_words, resolved_words
 from popnet.encoders.words import Words
 from popnet.settings import compose_settings
 
@@ -44,7 +44,7 @@ def test_glove_is_never_swapped_for_subwords(glove):
 @pytest.mark.parametrize("headline", ["Don't miss  THIS!", "加州闹独立，大漂亮 OK", "سر الحديقة 🧑‍🍳", "ﬁne …"])
 def test_words_cover_the_headline_and_account_for_every_token(headline, glove):
     for overrides in ([], glove):
-        words = Words(prepared_words(compose_settings(overrides).words), 48)
+        words = Words(prepared_words(resolved_words(compose_settings(overrides).words)), 48)
         split = words.split(headline)
         assert "".join(headline[word.start : word.end] for word in split) == headline.replace(" ", "")
         assert sum(word.tokens for word in split) == words.encode([headline]).lengths[0]
@@ -93,7 +93,8 @@ def hub(tmp_path):
     environment |= {"HF_HOME": str(tmp_path / "hub"), "POPNET_MODELS": str(tmp_path / "models")}
     script = (
         "import sys; from popnet.encoders.word_files import *; from popnet.settings import *;"
-        "print((prepared_words(compose_settings(['words=glove', *sys.argv[1:]]).words) / 'words.json').read_text())"
+        "print((prepared_words(resolved_words(compose_settings(['words=glove', *sys.argv[1:]]).words))"
+        " / 'words.json').read_text())"
     )
 
     def fetch(body, *overrides):

@@ -1,2 +1,3 @@
 name: vit_small_patch14_dinov2.lvd142m
-revision: 4610ca143709d58a633b6397a74412c2c3842454
+revision: null
+pretrained: true

@@ -1,2 +1,3 @@
 name: resnet50.tv_in1k
-revision: 78f3ecfdb38e06d9b8397f662e7ab8fee96026fa
+revision: null
+pretrained: true

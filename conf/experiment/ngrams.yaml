@@ -7,3 +7,9 @@ defaults:
 
 target:
   threshold: 50000
+
+inputs: {frames: null, thumbnail: null, weekday: null}
+terms:
+  fusion: null
+  precedent: null
+  stack: {_target_: popnet.classic.stack.Stack}

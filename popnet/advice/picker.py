@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from popnet.advice.search import Search, best_and_different
 from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError, PopnetError
-from popnet.explain.explanation import Seen, evidence_in, look
+from popnet.explain.explanation import evidence_in
 from popnet.explain.grids import Maps
-from popnet.explain.variants import repeated
+from popnet.inputs.pictures import PictureInput, Seen
 from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
 from popnet.predictor.predictor import Predictor
+from popnet.results import Scored
 
 _ONE_PASS_SECONDS = 5  # between picks; decoding on is quicker than starting again from a key frame
 
@@ -33,12 +34,13 @@ class Pick:
         return self.source.name[:22] if self.time is None else f"{int(self.time // 60)}:{self.time % 60:04.1f}"
 
 
-def picture_input(predictor: Predictor) -> str:
-    """The input that a candidate stands in for."""
-    for name in ("thumbnail", "frames"):
-        if name in predictor.model.widths:
-            return name
-    raise PopnetError("This run saw no pictures, so it cannot choose one. Train on a table with thumbnails or videos.")
+def picture_input(predictor: Predictor) -> PictureInput:
+    """The input that a candidate stands in for: a still, or else a video."""
+    if not predictor.inputs.pictures:
+        raise PopnetError(
+            "This run saw no pictures, so it cannot choose one. Train on a table with thumbnails or videos."
+        )
+    return min(predictor.inputs.pictures.values(), key=lambda each: bool(each.times))
 
 
 class Picker:
@@ -46,48 +48,50 @@ class Picker:
 
     def __init__(self, predictor: Predictor, video: Videos) -> None:
         self._predictor, self._video = predictor, video
-        self.input = picture_input(predictor)
-        self.helps, self.has_weight = predictor.model.shown_to_help[self.input], predictor.model.weighs(self.input)
+        self.input, model = picture_input(predictor), predictor.model
+        self.helps, self.has_weight = model.shown_to_help.get(self.input.name, False), model.weighs(self.input.name)
         self.shortfalls: list[str] = []
 
     def cautions(self) -> list[str]:
         if not self.has_weight:
             return ["Pictures have no weight in this run's score, so the order says nothing of views."]
         cautions = []
-        if self.input == "frames":
+        if self.input.times:
             cautions.append("This run saw no thumbnails, so each figure is for a video that opens on that picture.")
         if not self.helps:
-            cautions.append(f"The {self.input} input was not shown to help in this run, so the order means little.")
+            cautions.append(
+                f"The {self.input.name} input was not shown to help in this run, so the order means little."
+            )
         return cautions
 
     def _showing(self, features: NDArray[np.float16], keys: Sequence[str] = ()) -> Videos:
         """features: [pictures, width]. By its file's key, a known thumbnail is kept out of its own history."""
-        copies = repeated(self._video, len(features))
-        frame = copies.frame
-        if keys and self.input == "thumbnail":
-            frame = self._predictor.identify(frame.with_columns(thumbnail_key=pl.Series(keys)))
-        return Videos(frame, copies.inputs | {self.input: Sequences.of(list(features[:, None]))})
+        copies = self._video.repeated(len(features))
+        if keys and not self.input.times:
+            frame = copies.frame.with_columns(pl.Series(self.input.column.key, keys))
+            copies = Videos(self._predictor.identify(frame), copies.inputs)
+        return copies.showing(self.input.name, Sequences.of(list(features[:, None])))
 
     def _score(self, features: NDArray[np.float16], keys: Sequence[str] = ()) -> NDArray[np.float64]:
         return self._predictor.model.score(self._showing(features, keys), self._predictor.past)
 
     def heat(self, pick: Pick) -> Maps:
         video = self._showing(pick.seen.features)
-        return evidence_in(self._predictor, video, {self.input: pick.seen})[self.input].heat()[0]
+        return evidence_in(self._predictor, video, {self.input.name: pick.seen})[self.input.name].heat()[0]
 
-    def answers(self, pictures: Sequence[Seen]) -> list[dict[str, Any]]:
+    def answers(self, pictures: Sequence[Seen]) -> list[Scored]:
         """`predict`'s, but that a `lift` is the score less that of the same video without the picture."""
         videos = self._showing(np.concatenate([each.features for each in pictures]), [each.key for each in pictures])
         answered = require_scored(answers(self._predictor, videos))
-        bare = self._predictor.model.score(videos.without([self.input]), self._predictor.past)
+        bare = self._predictor.model.score(videos.without([self.input.name]), self._predictor.past)
         lift = (answered["score"] - pl.Series(bare)).round(6) if self.has_weight else 0.0
-        return answered.with_columns(lift=lift).drop("id", "error").to_dicts()
+        return cast(list[Scored], answered.with_columns(lift=lift).drop("id", "error").to_dicts())
 
     def from_pictures(self, paths: Sequence[Path], top: int | None) -> list[Pick]:
         scored: list[tuple[float, Pick]] = []
         for path in paths:
             try:
-                seen = look(self._predictor, str(path), None)
+                seen = self.input.look(str(path), None)
             except MediaError as error:
                 self.shortfalls.append(f"Left out {error}")
                 continue
@@ -101,7 +105,7 @@ class Picker:
 
     def from_video(self, path: Path, top: int, window: tuple[float, float] | None) -> list[Pick]:
         try:
-            search = Search(str(path), self._predictor.extractor, self._score)
+            search = Search(str(path), self.input, self._score)
             candidates = search.candidates(window, top)
         except MediaError as error:
             raise MediaError(f"{path}: {error}.") from error
@@ -120,6 +124,6 @@ class Picker:
             self.shortfalls.append(f"Found {len(chosen)} of the {top} thumbnails asked for: {why}.")
         times, picks = np.sort(chosen), []
         for close in np.split(times, np.flatnonzero(np.diff(times) > _ONE_PASS_SECONDS) + 1):
-            seen = look(self._predictor, str(path), close.tolist(), search.timeout)
+            seen = self.input.look(str(path), close.tolist(), search.timeout)
             picks += [Pick(time, path, seen.frame(index)) for index, time in enumerate(seen.times)]
         return sorted(picks, key=lambda pick: chosen.index(pick.seen.times[0]))

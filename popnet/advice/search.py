@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from popnet.advice.scanning import read_timeline, scan
 from popnet.console import progress
-from popnet.encoders.extraction import Extractor
 from popnet.errors import MediaError, PopnetError
+from popnet.inputs.pictures import PictureInput
 from popnet.media.quality import Look, faults
 from popnet.media.video import Timeline
 
@@ -46,11 +46,11 @@ def _grid(start: float, end: float, step: float = _STEP) -> list[float]:
 
 
 class Search:
-    def __init__(self, path: str, extractor: Extractor, score: Scorer) -> None:
-        self._path, self._extractor, self._score = path, extractor, score
-        self.timeline: Timeline = extractor.workers.call(partial(read_timeline, path))
+    def __init__(self, path: str, pictures: PictureInput, score: Scorer) -> None:
+        self._path, self._pictures, self._score = path, pictures, score
+        self.timeline: Timeline = pictures.workers.call(partial(read_timeline, path))
         # A file that cannot be sought in is decoded from its start, which takes as long as it is long.
-        self.timeout = extractor.workers.timeout + (0 if self.timeline.seekable else self.timeline.seconds)
+        self.timeout = pictures.workers.timeout + (0 if self.timeline.seekable else self.timeline.seconds)
 
     def candidates(self, window: tuple[float, float] | None, picks: int) -> list[Candidate]:
         """Two frames a second. In a long video, that only around the best of its key frames."""
@@ -73,14 +73,14 @@ class Search:
         return self._scan([run.tolist() for run in np.split(near, np.flatnonzero(np.diff(near) > _STEP) + 1)])
 
     def _scan(self, runs: list[list[float]], *, keys_only: bool = False) -> list[Candidate]:
-        encoder, total = self._extractor.encoder, sum(map(len, runs))
+        encoder, total = self._pictures.encoder, sum(map(len, runs))
         parts = [run[first : first + _FRAMES_A_JOB] for run in runs for first in range(0, len(run), _FRAMES_A_JOB)]
         if not self.timeline.seekable:
             parts = [[time for run in runs for time in run]]
         found: list[tuple[float, Look, float]] = []
         with progress("Looking", total, "frame") as bar:
             jobs = ((part, partial(scan, self._path, part, encoder.graph, keys_only=keys_only)) for part in parts)
-            for part, scanned in self._extractor.workers.map(jobs, self.timeout):
+            for part, scanned in self._pictures.workers.map(jobs, self.timeout):
                 if isinstance(scanned, MediaError):
                     raise scanned
                 if scanned:

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,14 +14,15 @@ from popnet.advice.picker import Pick, Picker, picture_input
 from popnet.data.downloads import PICTURE_SUFFIXES
 from popnet.data.targets import Measure
 from popnet.errors import MediaError, PopnetError
-from popnet.explain.explanation import Seen, look
 from popnet.explain.grids import Maps, enlarge
+from popnet.inputs.pictures import PictureInput, Seen
 from popnet.inputs.videos import Videos
 from popnet.outputs import Outputs, input_files
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.figures import as_change
 from popnet.reports.overlay import Pixels, overlay, shrink
+from popnet.results import PickedThumbnail
 
 ASPECTS = {"16:9": 16 / 9, "9:16": 9 / 16, "1:1": 1.0}
 _PICKS = 3
@@ -87,7 +87,8 @@ def source_files(given: str | Path | Sequence[str | Path]) -> list[Path]:
 class _Draft:
     pick: Pick
     scored: Seen  # the picture that will be published
-    files: dict[str, Path]  # `file` and `heatmap`
+    file: Path
+    heatmap: Path
     small: list[Pixels]  # of both
 
 
@@ -96,7 +97,7 @@ def _is_jpeg(path: Path) -> bool:
         return file.read(len(_JPEG_START)) == _JPEG_START
 
 
-def _draft(pick: Pick, heat: Maps, aspect: str | None, path: Path, predictor: Predictor) -> _Draft:
+def _draft(pick: Pick, heat: Maps, aspect: str | None, path: Path, pictures_input: PictureInput) -> _Draft:
     (pixels,), heatmap = pick.seen.frames, path.with_stem(f"{path.stem}_heatmap")
     cut = crop_around(heat, pixels.shape[1], pixels.shape[0], ASPECTS[aspect]) if aspect else np.s_[:, :]
     pictures, is_as_given = {path: pixels[cut], heatmap: overlay(pixels, heat)[cut]}, pick.time is None and not aspect
@@ -105,14 +106,14 @@ def _draft(pick: Pick, heat: Maps, aspect: str | None, path: Path, predictor: Pr
             shutil.copyfile(pick.source, path)
         else:
             Image.fromarray(picture).save(file, quality=95, subsampling=0)
-    scored = pick.seen if is_as_given else look(predictor, str(path), None, longest=_SHEET_SIDE)
+    scored = pick.seen if is_as_given else pictures_input.look(str(path), None, longest=_SHEET_SIDE)
     small = [shrink(picture, _SHEET_SIDE) for picture in pictures.values()]
-    return _Draft(pick, scored, {"file": path, "heatmap": heatmap}, small)
+    return _Draft(pick, scored, path, heatmap, small)
 
 
-def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out: str | Path) -> list[dict[str, Any]]:
+def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out: str | Path) -> list[PickedThumbnail]:
     """Writes each pick, its heatmap, and a contact sheet. `video` is from `Request.row`."""
-    outputs = Outputs(out, "thumbnails", input_files(request.files))
+    outputs = Outputs(out, "thumbnails", input_files([*request.files, *video.frame["video"]]))
     outputs.require_free(["thumbnails.json", "contact_sheet.png", "pick_1.jpg"])
     if error := video.frame["media_error"][0]:
         raise MediaError(f"{error}.")
@@ -123,22 +124,28 @@ def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out
         picks = picker.from_video(request.files[0], request.top or _PICKS, request.window)
     with outputs.drafting() as folder:
         drafts = [
-            _draft(pick, picker.heat(pick), request.aspect, folder / f"draft_{number}.jpg", predictor)
+            _draft(pick, picker.heat(pick), request.aspect, folder / f"draft_{number}.jpg", picker.input)
             for number, pick in enumerate(picks)
         ]
         answered = zip(drafts, picker.answers([draft.scored for draft in drafts]), strict=True)
         ranked = sorted(answered, key=lambda each: -each[1]["score"]) if picker.has_weight else list(answered)
-        result = []
+        result: list[PickedThumbnail] = []
         for rank, (draft, answer) in enumerate(ranked, 1):
-            names = {"file": f"pick_{rank}.jpg", "heatmap": f"pick_{rank}_heatmap.jpg", "sheet": "contact_sheet.png"}
-            for kind, path in draft.files.items():
-                path.rename(folder / names[kind])
+            file, heatmap = f"pick_{rank}.jpg", f"pick_{rank}_heatmap.jpg"
+            draft.file.rename(folder / file)
+            draft.heatmap.rename(folder / heatmap)
             result.append(
-                {"time": draft.pick.time, "source": str(draft.pick.source)}
-                | {kind: str(outputs.folder / name) for kind, name in names.items()}
-                | answer
-                | {"branch": picker.input, "shown_to_help": picker.helps}
-                | {"warnings": [*picker.cautions(), *answer["warnings"], *picker.shortfalls]}
+                {
+                    "time": draft.pick.time,
+                    "source": str(draft.pick.source),
+                    "file": str(outputs.folder / file),
+                    "heatmap": str(outputs.folder / heatmap),
+                    "sheet": str(outputs.folder / "contact_sheet.png"),
+                    **answer,
+                    "branch": picker.input.name,
+                    "shown_to_help": picker.helps,
+                    "warnings": [*picker.cautions(), *answer["warnings"], *picker.shortfalls],
+                }
             )
         measure = predictor.model.target.measure if picker.has_weight else None
         _contact_sheet([draft for draft, _ in ranked], result, measure).save(folder / "contact_sheet.png")
@@ -146,7 +153,7 @@ def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out
     return result
 
 
-def _contact_sheet(drafts: list[_Draft], picks: list[dict[str, Any]], measure: Measure | None) -> Image.Image:
+def _contact_sheet(drafts: list[_Draft], picks: list[PickedThumbnail], measure: Measure | None) -> Image.Image:
     """Without a `measure` there are no effects to show."""
     height, width = drafts[0].small[0].shape[:2]
     columns = 3 if width > height else 5

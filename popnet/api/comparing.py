@@ -11,8 +11,7 @@ import polars as pl
 
 from popnet.api.evaluating import tested_rows
 from popnet.api.run import Run, load
-from popnet.api.tables import read_for
-from popnet.api.training import extract_usable
+from popnet.api.tables import extract_usable, read_for
 from popnet.classic.blocks import prepare_blocks
 from popnet.classic.validation import Fold, Judged, cross_validate, make_folds
 from popnet.console import note
@@ -20,13 +19,14 @@ from popnet.data import TableSource, each_table
 from popnet.data.audit import leak, skip_summary
 from popnet.data.catalogue import Catalogue, split_rows, usable_rows
 from popnet.data.table import Table
-from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
 from popnet.evaluation.units import with_units
+from popnet.inputs.collection import Inputs
 from popnet.outputs import Outputs, input_files
 from popnet.reports.leaderboard import leaderboard_page
 from popnet.reports.tables import write_table
+from popnet.results import Leaderboard, Measures
 from popnet.settings import compose_settings
 
 
@@ -37,7 +37,7 @@ def compare(
     run: Run | str | Path | None = None,
     overrides: Sequence[str] = (),
     **options: Any,
-) -> dict[str, Any]:
+) -> Leaderboard:
     """With `run`, the models learn from that run's train and val rows, and meet it on its test rows and target."""
     settings, outputs = compose_settings(overrides), Outputs(out, "compare", input_files(each_table(table)))
     outputs.require_free(f"leaderboard.{suffix}" for suffix in ("csv", "json", "html"))
@@ -47,25 +47,25 @@ def compare(
     if rival:
         theirs = rival.predictor.settings
         settings = replace(settings, target=theirs.target, min_age_days=theirs.min_age_days)
-    read = read_for(table, settings, options)
+    read = read_for(table, settings, options, inputs := Inputs.of(settings))
     wanted = {block for names in classic.feature_sets.values() for block in names}
-    extractor, usable = Extractor(settings), usable_rows(_split_as(rival, read), settings)
+    usable = usable_rows(_split_as(rival, read), settings)
     usable.measure.require_in(read)
     if problem := leak(read, usable.rows.frame):
         raise PopnetError(problem)
     if "deep" in wanted:
-        extract_usable(extractor, MEDIA_COLUMNS, usable.rows)
+        extract_usable(inputs, usable.rows)
     catalogue = split_rows(usable, settings)
     for line in (catalogue.target.describe(), *skip_summary(catalogue.skipped), *catalogue.notes):
         note(line)
     frame = catalogue.frame
     folds, judged = _meet(rival, catalogue) if rival else (make_folds(frame, classic.folds), {})
     judged |= cross_validate(
-        frame, prepare_blocks(frame, wanted, settings, extractor), folds, catalogue.target.cut, classic, settings.seed
+        frame, prepare_blocks(frame, wanted, settings, inputs), folds, catalogue.target.cut, classic, settings.seed
     )
     rows = with_units(frame[np.concatenate([held for _, held in folds])], frame["channel"])
     board = sorted(_entries(judged, rows, catalogue), key=lambda entry: -(entry["auc"] or 0))
-    result = {
+    result: Leaderboard = {
         "leaderboard": board,
         "videos": rows.height,
         **count_pairs(rows, catalogue.target),
@@ -78,7 +78,7 @@ def compare(
         write_table(pl.DataFrame(board).drop("intervals", "importance"), drafts / "leaderboard.csv")
         (drafts / "leaderboard.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
         (drafts / "leaderboard.html").write_text(page, encoding="utf-8")
-    return result | {"page": str(outputs.folder / "leaderboard.html")}
+    return {**result, "page": str(outputs.folder / "leaderboard.html")}
 
 
 def _split_as(run: Run | None, table: Table) -> Table:
@@ -104,7 +104,7 @@ def _meet(run: Run, catalogue: Catalogue) -> tuple[list[Fold], dict[tuple[str, s
     }
 
 
-def _entries(judged: dict[tuple[str, str], Judged], rows: pl.DataFrame, catalogue: Catalogue) -> list[dict[str, Any]]:
+def _entries(judged: dict[tuple[str, str], Judged], rows: pl.DataFrame, catalogue: Catalogue) -> list[Measures]:
     named = {str(number): each for number, each in enumerate(judged.values())}
     scores, calls = (
         {name: getattr(each, part).astype(float) for name, each in named.items()} for part in ("scores", "called")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from popnet.api.drawing import CAUSE, draw_catalogue, draw_clip
 from popnet.api.training import train_with
 from popnet.console import note
 from popnet.errors import PopnetError
 from popnet.outputs import Outputs
+from popnet.results import Demo
 from popnet.settings import compose_settings
 
 _CLIPS = 240
@@ -28,7 +28,7 @@ def demo_catalogue(folder: str | Path, clips: int = _CLIPS) -> Path:
     return outputs.folder / table.name
 
 
-def demo(folder: str | Path = "popnet-demo", *, overrides: Sequence[str] = ()) -> dict[str, Any]:
+def demo(folder: str | Path = "popnet-demo", *, overrides: Sequence[str] = ()) -> Demo:
     """Everything goes into `folder`, replacing an earlier demo there."""
     folder, settings = Path(folder).expanduser(), compose_settings(overrides)
     if (folder / "run").exists() and not Outputs(folder, "demo").has_record:
@@ -36,7 +36,8 @@ def demo(folder: str | Path = "popnet-demo", *, overrides: Sequence[str] = ()) -
     run = train_with(demo_catalogue(folder), folder / "run", settings, overwrite=True)
     headline = "A morning above the valley: the secret path"
     explanation = run.explain(out=folder / "explanation", video=folder / "new.mp4", headline=headline, channel="Meadow")
-    return run.metrics | {
+    return {
+        **run.metrics,
         "synthetic": _ABOUT,
         "explanation": explanation,
         "run": str(folder / "run"),

@@ -1,15 +1,14 @@
 """A run's figures on videos that it did not learn from."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from popnet.data.history import History
-from popnet.data.table import Table, TableOptions, read_table
+from popnet.data.table import Table, TableOptions
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
 from popnet.evaluation.pairs import Floats
@@ -19,22 +18,25 @@ from popnet.explain.faithfulness import faithfulness
 from popnet.inputs.videos import Videos
 from popnet.outputs import Outputs
 from popnet.predictor.files import EVALUATION_FILES
-from popnet.predictor.model import Model, Past
+from popnet.predictor.model import Model
 from popnet.predictor.predictor import Predictor
 from popnet.reports.tables import guard_formulas, write_table
+from popnet.results import LeftOut, Metrics, Proof
+from popnet.terms.past import Past
 
+_TELLING_VIEWS = 100  # two videos may well share a lower count
 _PREDICTIONS = pl.Schema(
     {"id": pl.String, **dict.fromkeys(("probability", "score", "lift", "outcome"), pl.Float64), "popular": pl.Boolean}
 )
 
 
-def write_metrics(metrics: dict[str, Any], folder: Path) -> None:
+def write_metrics(metrics: Metrics, folder: Path) -> None:
     (folder / "metrics.json").write_text(json.dumps(metrics, indent=1), encoding="utf-8")
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    metrics: dict[str, Any]
+    metrics: Metrics
     rows: pl.DataFrame
     probabilities: dict[str, Floats]
 
@@ -55,7 +57,7 @@ def past_for_testing(predictor: Predictor, known: pl.DataFrame) -> Past:
     )
 
 
-def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, dict[str, int]]:
+def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, LeftOut]:
     """The table's rows that the run did not learn from, labelled as its own were, and what was left out."""
     rows, young = predictor.measured(table)
     if rows.frame.is_empty():
@@ -78,14 +80,20 @@ def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, dic
         usual_from = History(past.history.frame.filter(pl.col("split").ne_missing("val")), 0)
     # A repost that was set aside to keep the test clean did not teach its twin.
     learned = trained.filter((pl.col("split") != "gap") | ~among("key", tested))
+    # A row is also known by its headline and its very count, under whatever id and channel.
+    count = pl.when(pl.col("views") > _TELLING_VIEWS).then(pl.concat_str("headline", "views", separator="\x1f"))
+    is_learned = among("key", learned) | count.is_in(
+        learned.select(count).to_series().drop_nulls().implode()
+    ).fill_null(False)
     frame = videos.frame.with_columns(
         offset=predictor.model.target.divisor.offsets(videos.frame, usual_from),
-        seen=(among("key", learned) & ~among("given_id", tested)) | among("given_id", trained),
+        seen=(is_learned & ~among("given_id", tested)) | among("given_id", trained),
     )
     frame = predictor.model.target.labelled(frame)
     usable = frame.select(~pl.col("seen") & pl.col("y").is_not_null() & pl.col("media_error").is_null()).to_series()
-    left_out = {"trained_on": int(frame["seen"].sum()), "too_young": young}
-    left_out["unusable"] = rows.skipped.height + frame.height - int(usable.sum()) - sum(left_out.values())
+    seen = int(frame["seen"].sum())
+    unusable = rows.skipped.height - young + frame.height - seen - int(usable.sum())
+    left_out = LeftOut(trained_on=seen, too_young=young, unusable=unusable)
     if not usable.any():
         raise PopnetError(
             f"{table.name} has nothing to evaluate on: the run learned from {left_out['trained_on']:,} of its rows, "
@@ -99,10 +107,10 @@ def _with_units(predictor: Predictor, rows: pl.DataFrame) -> pl.DataFrame:
     return with_units(rows.with_columns(predictor.model.target.divisor.test()), fitted["channel"])
 
 
-def _inputs(model: Model, content_adds: bool | None) -> dict[str, dict[str, Any]]:
+def _inputs(model: Model, content_adds: bool | None) -> dict[str, Proof]:
     """What validation rows showed stands unless the test rows deny it."""
     return {
-        name: {"helps": helps and content_adds is not False, "z": model.evidence[name].z}
+        name: {"helps": helps and content_adds is not False, "z": model.evidence[name]["z"]}
         for name, helps in model.shown_to_help.items()
     }
 
@@ -110,23 +118,23 @@ def _inputs(model: Model, content_adds: bool | None) -> dict[str, dict[str, Any]
 def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluation:
     """The frame needs `offset`, `y` and `label`."""
     model, rows = predictor.model, _with_units(predictor, videos.frame)
-    metrics: dict[str, Any] = {
+    metrics: Metrics = {
         "test": {},
         "videos": len(videos),
         "target": model.target.describe(),
         "range_coverage": None,
         "inputs": _inputs(model, None),
-        "weights": asdict(model.weights),
+        "weights": {"baseline": model.weights.baseline, "level": model.weights.level} | model.weights.terms,
         "held_out": model.held_out,
         "notes": predictor.facts["notes"],
+        "content_adds": None,
+        "verdict": "There are no test videos, so nothing is known of this model's worth.",
     }
     if not len(videos):
-        metrics["content_adds"] = None
-        metrics["verdict"] = "There are no test videos, so nothing is known of this model's worth."
         return Evaluation(metrics, rows.with_columns(probability=0.0, score=0.0, lift=0.0), {})
 
-    terms = model.terms(videos, past)
-    scores = model.contenders(videos, terms)
+    terms = model.scores(videos, past, of_all=True)
+    scores = model.weights.contenders(terms)
     probabilities = {name: model.curves[name](score) for name, score in scores.items()}
     samples = sample_measures(rows, scores, probabilities, model.target)
     low, high = model.range(terms.expectation.spread, terms.expectation.known)
@@ -148,24 +156,30 @@ def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluat
         has_history=has_history,
         has_baseline=bool(model.weights.baseline),
     )
-    metrics |= count_pairs(rows, model.target) | {"inputs": _inputs(model, verdict.adds)}
-    metrics |= {"content_adds": verdict.adds, "content_gain": verdict.gain, "verdict": verdict.sentence}
+    metrics = {
+        **metrics,
+        **count_pairs(rows, model.target),
+        "inputs": _inputs(model, verdict.adds),
+        "content_adds": verdict.adds,
+        "content_gain": verdict.gain,
+        "verdict": verdict.sentence,
+    }
     rows = rows.with_columns(probability=probabilities["model"], score=scores["model"], lift=model.weights.lift(terms))
     return Evaluation(metrics, rows, probabilities)
 
 
 def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
-    columns = ("headline", "video", "thumbnail", "channel", "followers", "format", "published", "collected")
-    return read_table(predictor.recorded.filter(split="test").select(*columns, id="given_id"), TableOptions()).frame
+    content = [column.name for column in predictor.inputs.table_columns if column.suffices]
+    columns = *content, "channel", "followers", "format", "published", "collected"
+    return predictor.read(predictor.recorded.filter(split="test").select(*columns, id="given_id"), TableOptions()).frame
 
 
-def evaluate_run(
-    predictor: Predictor, table: Table | None, outputs: Outputs | None, explanations: bool
-) -> dict[str, Any]:
+def evaluate_run(predictor: Predictor, table: Table | None, outputs: Outputs | None, explanations: bool) -> Metrics:
     """Without a table, the figures are those that the run recorded."""
     if table is None:
-        metrics = predictor.files.json("metrics.json")
-        metrics |= {"explanations": faithfulness(predictor, _own_test_rows(predictor))} if explanations else {}
+        metrics = predictor.files.metrics()
+        if explanations:
+            metrics["explanations"] = faithfulness(predictor, _own_test_rows(predictor))
         if outputs:
             with outputs.drafting() as drafts:
                 for name in EVALUATION_FILES:

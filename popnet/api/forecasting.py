@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,10 @@ from popnet.errors import PopnetError
 from popnet.forecasts.contest import forecast_with, hold_contest
 from popnet.forecasts.models import Early
 from popnet.forecasts.series import Series, read_series
+from popnet.media.workers import Workers
 from popnet.outputs import Outputs, input_files
 from popnet.reports.tables import write_table
+from popnet.results import Forecast, Forecasts
 from popnet.settings import compose_settings
 
 _LEAST_TRAINING = 10
@@ -23,11 +25,11 @@ _LEAST_TRAINING = 10
 
 def _cues(series: Series) -> np.ndarray:
     from popnet.classic.blocks import measure_cues
-    from popnet.encoders.extraction import Extractor
 
     if not has(series.frame, "video") and not has(series.frame, "thumbnail"):
         raise PopnetError("--cues needs a video or thumbnail column.")
-    cues = measure_cues(series.frame, Extractor(compose_settings()))
+    features = compose_settings().features
+    cues = measure_cues(series.frame, Workers(features.workers, features.timeout))
     if not cues.width:
         raise PopnetError("--cues was given, but none of the media files can be read.")
     return cues.fill_null(strategy="mean").to_numpy()
@@ -41,7 +43,7 @@ def forecast(
     out: str | Path | None = None,
     cues: bool = False,
     columns: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
+) -> Forecasts:
     """Learns from the videos that have reached hour `until`, and forecasts the others. `out` is a folder."""
     outputs = None if out is None else Outputs(out, "forecast", input_files([table]))
     if outputs:
@@ -82,14 +84,17 @@ def forecast(
         {"id": series.frame["id"].gather(running), "seen_views": early.totals[running, -1].astype(int)}
         | {name: np.maximum(factor * guess, so_far).round().astype(int) for name, factor in bounds.items()}
     )
-    result = {"test": contest.test, "best": contest.best, "val": contest.val, "range_coverage": contest.range_coverage}
-    result |= {
+    result: Forecasts = {
+        "test": contest.test,
+        "best": contest.best,
+        "val": contest.val,
+        "range_coverage": contest.range_coverage,
         "seen": seen,
         "until": until,
         "videos": len(test),
         "too_new": int((~has_passed).sum()),
         "uncounted": uncounted,
-        "forecasts": forecasts.to_dicts(),
+        "forecasts": cast(list[Forecast], forecasts.to_dicts()),
     }
     if outputs:
         from popnet.reports.forecasts import plot_forecasts

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
@@ -16,22 +16,15 @@ from popnet.outputs import Outputs, input_files, short_name
 from popnet.predictor.files import EVALUATION_FILES, RunFiles
 from popnet.reports import notebook
 from popnet.reports.tables import TableFile
+from popnet.results import Answer, Metrics, PickedThumbnail, RankedHeadline, SideBySide
 
 if TYPE_CHECKING:
+    from popnet.nets.branches import Items
+    from popnet.nets.network import Network
     from popnet.predictor.predictor import Predictor
+    from popnet.terms.neural import NeuralTerm
 
-VIDEO_FIELDS = (
-    "id",
-    "video",
-    "thumbnail",
-    "headline",
-    "channel",
-    "followers",
-    "description",
-    "category",
-    "format",
-    "published",
-)
+_FACTS = ("id", "channel", "followers", "format", "published")  # of one video, besides its inputs
 
 
 def load(run: str | Path, history: TableSource | None = None, *, trust: bool = False, **options: Any) -> "Run":
@@ -48,7 +41,7 @@ def load(run: str | Path, history: TableSource | None = None, *, trust: bool = F
 
 def evaluate(
     runs: "Run | str | Path | Sequence[Run | str | Path]", table: TableSource | None = None, **options: Any
-) -> dict[str, Any]:
+) -> Metrics | SideBySide:
     """One run's figures; or several runs side by side, on the videos that all of them were tested on."""
     several = [runs] if isinstance(runs, Run | str | Path) else runs
     opened = [run if isinstance(run, Run) else load(run) for run in several]
@@ -69,7 +62,7 @@ def evaluate(
 
 
 class Run:
-    """One video is described by keywords: see VIDEO_FIELDS. A table's keywords are those of `TableOptions`."""
+    """One video is described by keywords: see `video_fields`. A table's keywords are those of `TableOptions`."""
 
     def __init__(self, path: Path, *, trust: bool = False) -> None:
         self.files = RunFiles(path.absolute())
@@ -86,15 +79,45 @@ class Run:
         return Predictor(self.files, trust=self._trust)
 
     @property
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> Metrics:
         """The figures on the run's own test rows."""
-        return notebook.Metrics(self.files.json("metrics.json"))
+        return notebook.shown_metrics(self.files.metrics())
+
+    @property
+    def video_fields(self) -> list[str]:
+        return [*(column.name for column in self.predictor.inputs.table_columns), *_FACTS]
+
+    def _check_video_fields(self, keywords: dict[str, Any]) -> None:
+        if unknown := keywords.keys() - set(self.video_fields):
+            raise PopnetError(f"A video has no {min(unknown)}; it takes {', '.join(self.video_fields)}.")
+
+    def _neural(self) -> "NeuralTerm":
+        from popnet.terms.neural import NeuralTerm
+
+        if (neural := self.predictor.model.term(NeuralTerm)) is None:
+            raise PopnetError("This run has no neural network.")
+        return neural
+
+    def network(self) -> "Network":
+        """A copy of the trained network in PyTorch, on the CPU and in eval mode. It reads what `batch` gives."""
+        return self._neural().new_copy("cpu")
+
+    def batch(self, table: TableSource | None = None, **keywords: Any) -> dict[str, "Items"]:
+        """The network's inputs for each row of the table, or for the one video. Silenced inputs are absent."""
+        import numpy as np
+
+        from popnet.nets.feeding import gather
+
+        videos = self.predictor.prepare(self._rows(table, keywords)).without(self._neural().silenced)
+        for error in videos.frame["media_error"].drop_nulls():
+            raise PopnetError(f"{error}.")
+        return gather(videos.inputs, np.arange(len(videos)))
 
     def _rows(self, table: TableSource | None, keywords: dict[str, Any]) -> pl.DataFrame:
         if table is None:
-            _check_video_fields(keywords)
+            self._check_video_fields(keywords)
             return self.predictor.typed(**keywords)
-        if stray := keywords.keys() & set(VIDEO_FIELDS) - {"followers", "channel"}:
+        if stray := keywords.keys() & set(self.video_fields) - {"followers", "channel"}:
             raise PopnetError(f"Give either a table or --{min(stray)}, not both.")
         channel = keywords.pop("channel", None)
         read = self.predictor.read(table, TableOptions(**keywords))
@@ -113,7 +136,7 @@ class Run:
         out: str | Path | None = None,
         age_days: float | None = None,
         **keywords: Any,
-    ) -> list[dict[str, Any]]:
+    ) -> list[Answer]:
         """One answer for each row of the table, or for the one video. `out` also writes them to a file."""
         from popnet.predictor.answers import answers
 
@@ -124,7 +147,7 @@ class Run:
                 f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; "
                 ".parquet and .jsonl need none."
             )
-        return notebook.Answers(answered.to_dicts())
+        return notebook.Answers(cast(list[Answer], answered.to_dicts()))
 
     def explain(
         self,
@@ -139,7 +162,8 @@ class Run:
         from popnet.api.explaining import explain_row, explain_rows
 
         explain, rows = explain_row if table is None else explain_rows, self._rows(table, keywords)
-        outputs = Outputs(out, "explain", input_files([*rows["video"], *rows["thumbnail"]]))
+        files = [column.name for column in self.predictor.inputs.table_columns if column.is_file]
+        outputs = Outputs(out, "explain", input_files(path for name in files for path in rows[name]))
         return explain(self.predictor, rows, outputs, age_days, words)
 
     def thumbnails(
@@ -152,22 +176,22 @@ class Run:
         aspect: str | None = None,
         age_days: float | None = None,
         **video: Any,
-    ) -> list[dict[str, Any]]:
+    ) -> list[PickedThumbnail]:
         """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
         from popnet.advice.thumbnails import Request, choose_thumbnails, source_files
 
-        _check_video_fields(video)
+        self._check_video_fields(video)
         request = Request(source_files(source), top, window, aspect)
         prepared = self.predictor.prepare(request.row(self.predictor, **video), age_days)
         return notebook.Picks(choose_thumbnails(self.predictor, request, prepared, out))
 
     def headlines(
         self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any
-    ) -> list[dict[str, Any]]:
+    ) -> list[RankedHeadline]:
         """The candidates for one video, best first."""
         from popnet.advice.headlines import candidate_rows, rank_headlines
 
-        _check_video_fields(video)
+        self._check_video_fields(video)
         videos = self.predictor.prepare(candidate_rows(self.predictor, candidates, **video), age_days)
         ranking = notebook.Ranking(rank_headlines(self.predictor, videos))
         ranking.measure = self.predictor.model.target.measure
@@ -180,7 +204,7 @@ class Run:
         out: str | Path | None = None,
         explanations: bool = False,
         **options: Any,
-    ) -> dict[str, Any]:
+    ) -> Metrics:
         """Figures on the run's own test rows, or on the rows of a table that it did not learn from.
 
         `explanations` also tests whether heatmaps and word effects are true of the model.
@@ -195,9 +219,4 @@ class Run:
             outputs = Outputs(out, owner, input_files([*each_table(table), *self._history]))
             outputs.require_free(EVALUATION_FILES)
         read = None if table is None else self.predictor.read(table, TableOptions(**options))
-        return notebook.Metrics(evaluate_run(self.predictor, read, outputs, explanations))
-
-
-def _check_video_fields(keywords: dict[str, Any]) -> None:
-    if unknown := keywords.keys() - set(VIDEO_FIELDS):
-        raise PopnetError(f"A video has no {min(unknown)}; it takes {', '.join(VIDEO_FIELDS)}.")
+        return notebook.shown_metrics(evaluate_run(self.predictor, read, outputs, explanations))

@@ -1,7 +1,6 @@
 """Several runs on the same videos, with paired intervals."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,9 +8,10 @@ import polars as pl
 from popnet.data.targets import Target
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, interval, sample_measures, summarise
+from popnet.results import Difference, SideBySide
 
 
-def side_by_side(tested: Mapping[str, pl.DataFrame], target: Target) -> dict[str, Any]:
+def side_by_side(tested: Mapping[str, pl.DataFrame], target: Target) -> SideBySide:
     """`tested` holds each run's evaluated rows. Differences are from the first run."""
     first, *others = tested
     rows = tested[first].unique("id", maintain_order=True)
@@ -32,7 +32,7 @@ def side_by_side(tested: Mapping[str, pl.DataFrame], target: Target) -> dict[str
     )
     samples = sample_measures(rows, scores, probabilities, target)
 
-    def difference(name: str) -> dict[str, Any]:
+    def difference(name: str) -> dict[str, Difference]:
         gaps = {key: values - samples[first][key] for key, values in samples[name].items()}
         return {
             key: {"difference": float(gap[0]), "interval": interval(gap)}

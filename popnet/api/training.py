@@ -1,37 +1,42 @@
 """train: extract what is missing, fit, evaluate, report."""
 
+import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 from omegaconf import OmegaConf
 
 from popnet import launch
 from popnet.api.run import Run
-from popnet.api.tables import read_for
+from popnet.api.tables import extract_usable, read_for
 from popnet.console import note
-from popnet.data import TableSource
-from popnet.data.audit import MOST_FAILURES, crossing_rows, leak, skip_summary, split_obstacle, table_obstacle
-from popnet.data.catalogue import Catalogue, Selection, split_rows, usable_rows
-from popnet.data.table import Table, has
-from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
-from popnet.encoders.word_files import prepared_words
-from popnet.encoders.words import Words
+from popnet.data import TableSource, each_table
+from popnet.data.audit import crossing_rows, leak, skip_summary, split_obstacle, table_obstacle
+from popnet.data.catalogue import Catalogue, Usable, split_rows, usable_rows
+from popnet.data.table import Table
 from popnet.errors import PopnetError
-from popnet.inputs.videos import INPUT_COLUMNS, Videos, attach_inputs
+from popnet.inputs.collection import Inputs, default_columns
+from popnet.inputs.videos import Videos
+from popnet.parts import part_class
 from popnet.predictor.files import RunFiles
 from popnet.reports.tables import write_table
-from popnet.settings import Settings, compose_settings
+from popnet.results import Facts
+from popnet.settings import Settings, compose_settings, updated
+from popnet.terms.protocol import Term
 from popnet.training.run_folder import RunFolder, fingerprint
 
 if TYPE_CHECKING:
-    from torch.utils.tensorboard import SummaryWriter
+    from pytorch_lightning.loggers import Logger
 
     from popnet.predictor.storage import Stored
+    from popnet.training.fitting import Start
+    from popnet.training.stages import Stages
 
 
 def train(
@@ -44,40 +49,20 @@ def train(
 def train_with(
     table: TableSource, out: str | Path, settings: Settings, *, overwrite: bool = False, **options: Any
 ) -> Run:
-    started, folder = time.monotonic(), RunFolder(out, overwrite)
+    started, folder, leads = time.monotonic(), RunFolder(out, overwrite, each_table(table)), launch.rank() == 0
     folder.refuse_to_clobber()
-    read = read_for(table, settings, options)
-    usable = usable_rows(read, settings)
-    _require_no(table_obstacle(read, usable.measure) or leak(read, usable.rows.frame))
-    from popnet.training.stages import choose_device
-
-    device = choose_device(settings.trainer)
-    names = [name for name, column in INPUT_COLUMNS.items() if has(usable.rows.frame, column)]
-    if settings.classic:
-        _require_storable(settings, names)
-        names = []
-    words_folder = prepared_words(settings.words) if "headline" in names else None
-    leads = launch.rank() == 0
+    read, usable, inputs = read_for_training(table, settings, options)
     with folder.locked() if leads else nullcontext():
-        extractor = Extractor(settings)
-        extract_usable(extractor, names, usable.rows)
-        catalogue = split_rows(usable, settings)
-        _require_no(split_obstacle(read, catalogue))
-        if crossing := crossing_rows(catalogue.frame):
-            catalogue.notes.append(
-                f"{len(crossing):,} rows have a duplicate in another split, which flatters the test."
-            )
-        _describe(read, catalogue, names, device)
-        identity = fingerprint(catalogue.mature, settings, words_folder.name if words_folder else None)
+        data = TrainingData.of(read, usable, inputs, settings)
+        _describe(read, data)
+        identity = fingerprint(data.catalogue.mature, data.settings, data.inputs)
         if leads and folder.begin(identity):
             note(f"Resuming the interrupted run in {folder.path}.")
-        words = Words(words_folder, settings.words.max_tokens) if words_folder else None
-        known = attach_inputs(catalogue.mature, names, extractor, words)
+        launch.gathered(None)  # the folder is ready
         named = {
             ours: theirs for ours, theirs in read.columns.items() if ours in (*options.get("columns", ()), "outcome")
         }
-        launch.gathered(None)  # the folder is ready
-        _fit(catalogue, known, settings, folder, {"fingerprint": identity, "columns": named})
+        _fit(data, folder, _facts(data, identity, named))
         if leads:
             folder.publish()
     launch.gathered(None)  # the run is whole
@@ -85,92 +70,165 @@ def train_with(
     return Run(folder.path, trust=True)
 
 
-def _fit(catalogue: Catalogue, known: Videos, settings: Settings, folder: RunFolder, facts: dict[str, Any]) -> None:
-    """Every rank fits; rank 0 also writes the results."""
-    from torch.utils.tensorboard import SummaryWriter
-
-    from popnet.predictor.storage import Stored
-    from popnet.training.fitting import fit_model
-
-    frame = catalogue.frame.with_columns(mature=True, usual=pl.lit(None, pl.Float64))
-    videos = Videos(frame, known.select(catalogue.frame["position"].to_numpy()).inputs)
-    fitted, history = videos.split("train", "val"), known.split("train", "val")
-    checkpoints = folder.unfinished / "checkpoints"
-    with SummaryWriter(str(folder.results / "tensorboard")) if launch.rank() == 0 else nullcontext() as board:
-        model = fit_model(fitted, history, catalogue.target, catalogue.split_kind, settings, checkpoints, board)
-        if model and board:
-            categories = catalogue.frame["category"].drop_nulls().unique().sort().to_list()
-            facts = facts | {"notes": catalogue.notes, "categories": categories, "range_coverage": None}
-            _report(Stored(settings, model, model.precedent.describe(known), facts), videos, folder.results, board)
-
-
 def _require_no(problem: str | None) -> None:
     if problem:
         raise PopnetError(problem)
 
 
-def _require_storable(settings: Settings, names: list[str]) -> None:
-    classic = settings.classic
-    if (
-        settings.model.baseline
-        or not classic
-        or not classic.stack
-        or list(classic.feature_sets.values()) != [["ngrams"]]
-    ):
+def read_for_training(table: TableSource, settings: Settings, options: dict[str, Any]) -> tuple[Table, Usable, Inputs]:
+    """All that is quick, so that mistakes show before any slow step."""
+    terms = [part_class(entry, Term) for entry in settings.terms.values() if entry]
+    is_encoded, inputs = any(term.reads_vectors for term in terms), Inputs.of(settings)
+    if settings.classic and is_encoded:
         raise PopnetError("Of the classic presets only experiment=ngrams can be saved as a run. Use popnet compare.")
-    if "headline" not in names:
-        raise PopnetError("experiment=ngrams needs a headline column.")
+    read = read_for(table, settings, options, inputs)
+    usable = usable_rows(read, settings)
+    _require_no(table_obstacle(read, usable.measure) or leak(read, usable.rows.frame))
+    from popnet.training.logs import require_logger
+    from popnet.training.trainer import check_trainer, choose_device
+
+    choose_device(settings.trainer)
+    check_trainer(settings)
+    require_logger(settings.logger)
+    return read, usable, inputs.only(inputs.found_in(usable.rows.frame), encoded=is_encoded)
 
 
-def extract_usable(extractor: Extractor, inputs: Collection[str], rows: Selection) -> None:
-    """Extracts the media of these inputs and forgets any other. Rows whose files fail are skipped."""
-    unused = [column for name, column in MEDIA_COLUMNS.items() if name not in inputs]
-    rows.frame = rows.frame.with_columns(pl.lit(None, pl.String).alias(column) for column in unused)
-    result = extractor.extract(rows.frame)
-    with_media = rows.frame.select(pl.coalesce("video", "thumbnail").count()).item()
-    if len(result.failed) > MOST_FAILURES * with_media:
-        raise PopnetError(
-            f"The media of {len(result.failed):,} of {with_media:,} videos cannot be read, which is over "
-            f"{MOST_FAILURES:.0%}; the first is {result.failed[0]['reason']}. popnet check --deep lists them all."
-        )
-    rows.frame = result.frame
-    rows.skip(pl.col("media_error").is_not_null(), pl.col("media_error"))
-    if result.failed:
-        rows.notes.append(f"{len(result.failed):,} videos were left out because their media could not be read.")
+@dataclass
+class TrainingData:
+    """A table's split rows with their inputs' vectors, and the settings as they turned out."""
+
+    catalogue: Catalogue
+    inputs: Inputs
+    settings: Settings
+    known: Videos  # every mature row
+
+    @classmethod
+    def of(cls, table: Table, usable: Usable, inputs: Inputs, settings: Settings) -> "TrainingData":
+        for each in inputs.values() if inputs.encoded else ():
+            each.recipe()  # fetches its weights, so that a wrong name shows before any file is read
+        extract_usable(inputs, usable.rows)
+        catalogue = split_rows(usable, settings)
+        _require_no(split_obstacle(table, catalogue))
+        if crossing := crossing_rows(catalogue.frame):
+            catalogue.notes.append(
+                f"{len(crossing):,} rows have a duplicate in another split, which flatters the test."
+            )
+        inputs = inputs.only(inputs.found_in(catalogue.frame.filter(split="train")), encoded=inputs.encoded)
+        return cls(catalogue, inputs, _resolved(settings, inputs, catalogue), inputs.encode(catalogue.mature))
+
+    @property
+    def videos(self) -> Videos:
+        """The rows that have an outcome."""
+        frame = self.catalogue.frame.with_columns(mature=True, usual=pl.lit(None, pl.Float64))
+        return Videos(frame, self.known.select(frame["position"].to_numpy()).inputs)
+
+    def start(self, checkpoints: Path, logger: "Logger | None") -> "tuple[Start, Stages]":
+        from popnet.training.fitting import fit_start
+        from popnet.training.stages import Stages
+
+        fitted, known = self.videos.split("train", "val").frame, self.known.split("train", "val").frame
+        start, is_val = fit_start(fitted, known, self.catalogue.target, self.settings), fitted["split"] == "val"
+        rows = np.flatnonzero(~is_val), np.flatnonzero(is_val)
+        return start, Stages(start.labels, *rows, self.settings, checkpoints, logger)
 
 
-def _describe(table: Table, catalogue: Catalogue, names: list[str], device: tuple[str, str]) -> None:
-    sizes = ", ".join(f"{len(catalogue.rows(split)):,} {split}" for split in ("train", "val", "test"))
-    gap = len(catalogue.rows("gap"))
-    note(f"{table.name}: {sizes} (split: {catalogue.split_kind}). {catalogue.target.describe()}")
-    why = (
-        "have a duplicate in a later split"
-        if catalogue.split_kind != "time"
-        else "were not mature when the test period began"
+def _resolved(settings: Settings, inputs: Inputs, catalogue: Catalogue) -> Settings:
+    """Nothing is left at `auto` or at a branch's name, and only the inputs that the run has are kept."""
+    from popnet.training.trainer import choose_device
+
+    device, precision = choose_device(settings.trainer)
+    tuned = [name for name in settings.finetune.inputs if name in inputs]
+    if settings.finetune.inputs and not tuned:
+        raise PopnetError(f"The table has none of finetune.inputs ({', '.join(settings.finetune.inputs)}).")
+    changes = {
+        "inputs": {name: dict(settings.inputs[name]) for name in inputs},
+        "finetune.inputs": tuned,
+        "features.precision": settings.features.precision.replace("auto", "fp32"),
+        "split.by": catalogue.split_kind,
+        "target.divisor": catalogue.target.divisor.key,
+        "trainer.accelerator": "cpu" if device == "cpu" else "gpu",
+        "trainer.precision": precision,
+    }
+    for each in inputs.values() if inputs.encoded else ():
+        changes |= each.resolved_settings()
+    return updated(settings, changes)
+
+
+def _facts(data: TrainingData, identity: str, named: dict[str, str]) -> Facts:
+    frame, columns = data.catalogue.frame, data.inputs.columns
+    return Facts(
+        fingerprint=identity,
+        columns=named,
+        notes=data.catalogue.notes,
+        options={column.name: column.help for column in columns if column not in default_columns()},
+        choices={
+            each.name: frame[each.name].drop_nulls().unique().sort().to_list()
+            for each in columns
+            if each.kind == "category"
+        },
+        range_coverage=None,
     )
-    lines = [f"{gap:,} videos {why}, and serve as history only."] if gap else []
-    for line in (*lines, *skip_summary(catalogue.skipped), *catalogue.notes):
+
+
+def _describe(table: Table, data: TrainingData) -> None:
+    catalogue, trainer = data.catalogue, data.settings.trainer
+    sizes = ", ".join(f"{len(catalogue.rows(split)):,} {split}" for split in ("train", "val", "test"))
+    note(f"{table.name}: {sizes} (split: {catalogue.split_kind}). {catalogue.target.describe()}")
+    if gap := len(catalogue.rows("gap")):
+        is_by_time = catalogue.split_kind == "time"
+        why = "were not mature when the test period began" if is_by_time else "have a duplicate in a later split"
+        note(f"{gap:,} videos {why}, and serve as history only.")
+    for line in (*skip_summary(catalogue.skipped), *catalogue.notes):
         note(line)
-    note(f"Inputs: {', '.join(names) or 'n-gram counts'}. Training on {device[0]} ({device[1]}).")
+    note(f"Inputs: {', '.join(data.inputs)}. Training on {trainer.accelerator} ({trainer.precision}).")
 
 
-def _report(stored: "Stored", videos: Videos, folder: Path, board: "SummaryWriter") -> None:
+def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
+    """Every rank fits; rank 0 also writes the results."""
+    from popnet.predictor.storage import Stored, history_columns
+    from popnet.training.fitting import fit_model
+    from popnet.training.logs import opened_logger
+
+    inputs, settings = data.inputs, data.settings
+    with launch.torch_threads(), opened_logger(settings.logger, folder.results) as logger:
+        start, stages = data.start(folder.unfinished / "checkpoints", logger)
+        for name in settings.finetune.inputs:
+            stages.fine_tune(inputs[name], data.videos.split("train", "val"))
+        if settings.finetune.inputs:
+            data.known = inputs.encode(inputs.extract(data.catalogue.mature).frame)
+        videos, history = data.videos, data.known.split("train", "val")
+        if model := fit_model(videos.split("train", "val"), history, inputs, start, data.catalogue.split_kind, stages):
+            changes = {
+                "terms": {name: settings.terms[name] for name in model.terms},
+                "logger": _without_passwords(settings.logger),
+            }
+            known = history_columns(model.describe(data.known), inputs)
+            _report(Stored(updated(settings, changes), inputs, model, known, facts), videos, folder.results, logger)
+
+
+def _without_passwords(entry: dict[str, Any]) -> dict[str, Any]:
+    """A tracking server's address may hold one, and runs are shared."""
+    return {
+        key: re.sub(r"(?<=://)[^/]*@", "", value) if isinstance(value, str) else value for key, value in entry.items()
+    }
+
+
+def _report(stored: "Stored", videos: Videos, folder: Path, logger: "Logger | None") -> None:
     from popnet.api.evaluating import evaluate_videos, past_for_testing
-    from popnet.predictor.model import Evidence
     from popnet.predictor.predictor import Predictor
     from popnet.predictor.storage import save_model, save_record
-    from popnet.training.board import log_results
+    from popnet.training.logs import log_results
 
     save_model(folder, stored)
     # The figures come from the saved files, by the path that every later score takes.
     predictor = Predictor(RunFiles(folder), trust=True)
     evaluation = evaluate_videos(predictor, videos.split("test"), past_for_testing(predictor, predictor.known))
     evaluation.write(folder, predictor)
-    log_results(board, predictor, evaluation.metrics, videos.split("val"))
+    if logger:
+        log_results(logger, predictor, evaluation.metrics, videos.split("val"))
     (folder / "config.yaml").write_text(OmegaConf.to_yaml(asdict(stored.settings)), encoding="utf-8")
     write_table(videos.frame.select("id", "split"), folder / "splits.csv")
     # Test rows change no score, but what they found goes with every answer.
-    claims = {name: Evidence(**found) for name, found in evaluation.metrics["inputs"].items()}
-    margin = stored.model.tie_margin if "headline" in claims and claims["headline"].helps else None
-    facts = stored.facts | {"range_coverage": evaluation.metrics["range_coverage"]}
-    save_record(folder, replace(stored, model=replace(stored.model, evidence=claims, tie_margin=margin), facts=facts))
+    model = replace(stored.model, evidence=evaluation.metrics["inputs"])
+    facts: Facts = {**stored.facts, "range_coverage": evaluation.metrics["range_coverage"]}
+    save_record(folder, replace(stored, model=model, facts=facts))

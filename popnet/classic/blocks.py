@@ -18,11 +18,13 @@ from popnet.classic.counts import Counts
 from popnet.console import progress
 from popnet.data.history import History
 from popnet.data.table import EXTRA_PREFIX, has
-from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
+from popnet.devices import gpu
 from popnet.encoders.sequences import Rows
-from popnet.encoders.word_files import prepared_words
+from popnet.encoders.word_files import prepared_words, resolved_words
 from popnet.encoders.words import Words
 from popnet.errors import MediaError, PopnetError
+from popnet.inputs.collection import Inputs
+from popnet.media.workers import Workers
 from popnet.settings import Settings
 
 _JOINED_WIDTH = 35
@@ -80,7 +82,7 @@ def _reduced(matrix: np.ndarray, width: int, training: Rows, seed: int) -> np.nd
     return PCA(min(width, len(training), matrix.shape[1]), random_state=seed).fit(matrix[training]).transform(matrix)
 
 
-def measure_cues(frame: pl.DataFrame, extractor: Extractor) -> pl.DataFrame:
+def measure_cues(frame: pl.DataFrame, workers: Workers) -> pl.DataFrame:
     from popnet.classic.cues import cues_of
 
     files = enumerate(frame.select("video", "thumbnail").iter_rows())
@@ -91,17 +93,15 @@ def measure_cues(frame: pl.DataFrame, extractor: Extractor) -> pl.DataFrame:
     ]
     found: list[dict[str, float]] = [{}] * frame.height
     with progress("Measuring cues", len(jobs), "file") as bar:
-        for row, cues in extractor.workers.map(jobs):
+        for row, cues in workers.map(jobs):
             found[row] = {} if isinstance(cues, MediaError) else {name: float(value) for name, value in cues.items()}
             bar.update()
     return pl.DataFrame(found, infer_schema_length=None)
 
 
-def prepare_blocks(
-    frame: pl.DataFrame, names: Collection[str], settings: Settings, extractor: Extractor
-) -> dict[str, Block]:
+def prepare_blocks(frame: pl.DataFrame, names: Collection[str], settings: Settings, inputs: Inputs) -> dict[str, Block]:
     """Those of `names` that the table has the columns for."""
-    media = [column for column in MEDIA_COLUMNS.values() if has(frame, column)]
+    media = [each for each in inputs.pictures.values() if has(frame, each.column.name)]
     texts = {
         block: column
         for block, column in (("title_vectors", "headline"), ("description_vectors", "description"))
@@ -118,13 +118,13 @@ def prepare_blocks(
     for block in texts.keys() & names:
         from popnet.classic.engineered import mean_vectors
 
-        words = Words(prepared_words(settings.words), 256)
+        words = Words(prepared_words(resolved_words(settings.words)), 256, gpu(settings.trainer.accelerator))
         blocks[block] = partial(_vectors, block.replace("_", " "), mean_vectors(frame[texts[block]], words))
     if "deep" in names and media:
-        means = np.hstack([np.sqrt(extractor.sequences(frame, column).means().clip(0)) for column in media])
+        means = np.hstack([np.sqrt(each.encode(frame).means().clip(0)) for each in media])
         blocks["deep"] = partial(_deep, means, settings.seed)
     if "cues" in names and media:
-        blocks["cues"] = partial(_table, measure_cues(frame, extractor))
+        blocks["cues"] = partial(_table, measure_cues(frame, inputs.workers))
     if "channel" in names and (has(frame, "followers") or frame["channel"].n_unique() > 1):
         kept = frame.select("channel", "format", "published", "key", "test", "value", "offset", "followers", "age")
         blocks["channel"] = partial(_channel, kept, settings.min_age_days)

@@ -1,16 +1,35 @@
-"""N-gram counts, and the stack on them that `train` saves as a run."""
+"""N-gram counts."""
 
-import warnings
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from popnet.classic.estimators import build_models, build_stack, linear_form
 from popnet.errors import PopnetError
-from popnet.settings import ClassicSettings
-from popnet.terms.stack import Stack, counter, texts
+
+_CHARACTERS = 2000  # of a description
+
+
+def texts(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """What is counted. A category is one word."""
+    return (
+        frame.select(
+            "headline",
+            pl.col("description").str.head(_CHARACTERS),
+            channel=pl.coalesce("channel_name", "channel"),
+            category=pl.col("category").str.replace_all(r"\W+", "_"),
+        )
+        .fill_null("")
+        .to_dict()
+    )
+
+
+def counter(**settings: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(ngram_range=(1, 3), token_pattern=r"\w+", dtype=np.float32, **settings)
 
 
 class Counts:
@@ -29,32 +48,3 @@ class Counts:
         if not len(columns):
             raise PopnetError("No word occurs in two training videos, so n-grams can learn nothing. Add videos.")
         return columns
-
-
-def fit_stack(training: pl.DataFrame, settings: ClassicSettings, seed: int) -> Stack:
-    counts, labels = Counts(training), training["label"].to_numpy()
-    if min(labels.sum(), (~labels).sum()) < 3:
-        raise PopnetError("The stack needs three training videos on each side of the cut. Change target.threshold.")
-    columns = counts.recurring(np.arange(training.height))
-    features = counts.matrix[:, columns]
-    with warnings.catch_warnings(action="ignore"):
-        stack = build_stack(build_models(settings, labels, seed), seed).fit(features, labels)
-    forms = [form for member in stack.estimators_ if (form := linear_form(member))]
-    if len(forms) < len(stack.estimators_):
-        raise PopnetError("Only linear models can be saved as a run. Use popnet compare for the others.")
-    slopes = np.column_stack([slopes for slopes, _ in forms]).astype(float)
-    arrays = {
-        "slopes": slopes,
-        "intercepts": np.array([intercept for _, intercept in forms]),
-        "scales": np.maximum((features @ slopes).std(axis=0), 1e-9) / 2,
-        "shares": stack.final_estimator_.coef_[0].astype(float),
-        "bias": stack.final_estimator_.intercept_.astype(float),
-    }
-    vocabularies = {
-        name: grams["gram"].to_list() for (name,), grams in counts.grams[columns].group_by("text", maintain_order=True)
-    }
-    return Stack(
-        vocabularies,
-        {name: method == "predict_proba" for name, method in zip(settings.models, stack.stack_method_, strict=True)},
-        arrays,
-    )

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from popnet.devices import gpu
 from popnet.encoders.contextual import Context
 from popnet.encoders.hub import from_hub
 from popnet.encoders.words import open_tokenizer
@@ -43,7 +44,7 @@ def count_entities(texts: pl.Series) -> NDArray[np.int64]:
         from_hub(_REPOSITORY, file, _REVISION) for file in ("vocab.txt", "config.json", "model.safetensors")
     )
     vocabulary = pieces.read_text(encoding="utf-8").removesuffix("\n").split("\n")
-    config, tagger = json.loads(description.read_bytes()), Context(weights.parent)
+    config, tagger = json.loads(description.read_bytes()), Context(weights.parent, gpu())
     encodings = open_tokenizer(_word_pieces(vocabulary)).encode_batch(
         texts.fill_null("").to_list(), add_special_tokens=False
     )

@@ -1,24 +1,27 @@
 """Options that several commands share, and the keywords that they become."""
 
 import argparse
+import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from popnet.errors import PopnetError
+from popnet.predictor.files import RECORD
 
 _OVERRIDE = re.compile(r"~\w[\w.]*$|[+~]*[\w.@/]+=")
 _VIDEO_OPTIONS = {
-    "video": "a video file",
-    "thumbnail": "a picture file",
-    "headline": "the title or caption",
     "channel": "its name or id",
-    "description": "the text under the video",
-    "category": "as in the training table",
     "format": "short or long",
     "published": "the planned date, as 2024-03-15",
     "id": "keeps a video that the run knows out of its own history",
 }
+
+
+class Parser(argparse.ArgumentParser):
+    words: Sequence[str] = ()  # that it is about to parse
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -44,11 +47,25 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add_table_options(parser)
 
 
-def add_video_options(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+def _runs_own_options(words: Sequence[str]) -> dict[str, str]:
+    """Those of a run's inputs from outside popnet. They are read as text, so nothing of the run is imported."""
+    for word in words:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return dict(json.loads(Path(word, RECORD).expanduser().read_bytes())["facts"]["options"])
+    return {}
+
+
+def add_video_options(parser: Parser, without: tuple[str, ...] = ()) -> None:
+    from popnet.inputs.collection import default_columns
+
     group = parser.add_argument_group("one video")
-    for name, meaning in _VIDEO_OPTIONS.items():
+    options = (
+        {column.name: column.help for column in default_columns()} | _runs_own_options(parser.words) | _VIDEO_OPTIONS
+    )
+    parser.set_defaults(video_options=list(options))
+    for name, meaning in options.items():
         if name not in without:
-            group.add_argument(f"--{name}", help=meaning)
+            group.add_argument(f"--{name.replace('_', '-')}", help=meaning.replace("%", "%%"))
     group.add_argument(
         "--age-days",
         type=float,
@@ -81,7 +98,7 @@ def table_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def video_options(args: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name, None) for name in (*_VIDEO_OPTIONS, "followers", "age_days")}
+    given = {name: getattr(args, name, None) for name in (*getattr(args, "video_options", ()), "followers", "age_days")}
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -1,13 +1,15 @@
 """Each command declares its arguments and returns what runs it: a call of the API, and the text for its result."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import popnet
 from popnet.cli import arguments, show
+from popnet.cli.arguments import Parser
 from popnet.errors import PopnetError
+from popnet.results import SideBySide
 
 Outcome = tuple[Any, Iterable[str]]  # for --json, and for people
 Action = Callable[[Namespace], Outcome]
@@ -42,7 +44,7 @@ def _subject(args: Namespace) -> dict[str, Any]:
     return arguments.video_options(args) | ({"table": tables} | arguments.table_options(args) if tables else {})
 
 
-def check(parser: ArgumentParser) -> Action:
+def check(parser: Parser) -> Action:
     """what was read, what was skipped and why"""
     arguments.add_tables_and_settings(parser)
     parser.add_argument("--deep", action="store_true", help="also decode each video and picture")
@@ -54,7 +56,7 @@ def check(parser: ArgumentParser) -> Action:
     return run
 
 
-def extract(parser: ArgumentParser) -> Action:
+def extract(parser: Parser) -> Action:
     """fill the feature cache"""
     arguments.add_tables_and_settings(parser)
 
@@ -67,7 +69,7 @@ def extract(parser: ArgumentParser) -> Action:
     return run
 
 
-def train(parser: ArgumentParser) -> Action:
+def train(parser: Parser) -> Action:
     """extract what is missing, train, evaluate"""
     arguments.add_tables_and_settings(parser)
     parser.add_argument("--out", required=True, metavar="RUN", help="the run folder; an interrupted run resumes")
@@ -80,7 +82,7 @@ def train(parser: ArgumentParser) -> Action:
     return run
 
 
-def evaluate(parser: ArgumentParser) -> Action:
+def evaluate(parser: Parser) -> Action:
     """a run's figures on its test rows, or on another table"""
     arguments.add_run(parser)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help="a table, or more runs to set side by side, or both")
@@ -93,8 +95,8 @@ def evaluate(parser: ArgumentParser) -> Action:
                 raise PopnetError("--out, --explanations and --history take one run at a time.")
             runs = [popnet.load(path, trust=args.trust) for path in (args.run, *others)]
             tables = [path for path in args.tables if path not in others] or None
-            result = popnet.evaluate(runs, tables, **arguments.table_options(args))
-            return result, show.side_by_side(result)
+            compared = cast(SideBySide, popnet.evaluate(runs, tables, **arguments.table_options(args)))
+            return compared, show.side_by_side(compared)
         result = _load(args, with_table=bool(args.tables)).evaluate(
             out=args.out, explanations=args.explanations, **_subject(args)
         )
@@ -103,7 +105,7 @@ def evaluate(parser: ArgumentParser) -> Action:
     return run
 
 
-def predict(parser: ArgumentParser) -> Action:
+def predict(parser: Parser) -> Action:
     """score a table, or one video"""
     arguments.add_run(parser)
     parser.add_argument("tables", nargs="*", metavar="TABLE")
@@ -113,13 +115,13 @@ def predict(parser: ArgumentParser) -> Action:
     def run(args: Namespace) -> Outcome:
         rows = _load(args, with_table=bool(args.tables)).predict(out=args.out, **_subject(args))
         if all(row["error"] for row in rows):
-            raise NothingSucceeded(rows[0]["error"], (rows, []))
+            raise NothingSucceeded(str(rows[0]["error"]), (rows, []))
         return rows, show.predictions(rows, args.out)
 
     return run
 
 
-def explain(parser: ArgumentParser) -> Action:
+def explain(parser: Parser) -> Action:
     """why a video gets its score: a page, heatmaps, word effects"""
     arguments.add_run(parser)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help="explain each row, in place of one video")
@@ -138,7 +140,7 @@ def explain(parser: ArgumentParser) -> Action:
     return run
 
 
-def thumbnails(parser: ArgumentParser) -> Action:
+def thumbnails(parser: Parser) -> Action:
     """pick the best frames of a video, or rank pictures"""
     arguments.add_run(parser)
     parser.add_argument("sources", nargs="+", metavar="VIDEO", help="one video, or pictures, or a folder of pictures")
@@ -158,7 +160,7 @@ def thumbnails(parser: ArgumentParser) -> Action:
     return run
 
 
-def headlines(parser: ArgumentParser) -> Action:
+def headlines(parser: Parser) -> Action:
     """rank headlines for one video"""
     arguments.add_run(parser)
     parser.add_argument("candidates", nargs="+", metavar="HEADLINE")
@@ -171,7 +173,7 @@ def headlines(parser: ArgumentParser) -> Action:
     return run
 
 
-def compare(parser: ArgumentParser) -> Action:
+def compare(parser: Parser) -> Action:
     """cross-validate the classic models"""
     arguments.add_tables_and_settings(parser)
     parser.add_argument("--out", required=True, metavar="DIR")
@@ -187,7 +189,7 @@ def compare(parser: ArgumentParser) -> Action:
     return run
 
 
-def forecast(parser: ArgumentParser) -> Action:
+def forecast(parser: Parser) -> Action:
     """views to come, from the first hours"""
     parser.add_argument("table", metavar="TABLE", help="running totals: views_1, views_2, ..., or id, hour and views")
     parser.add_argument("--seen", type=int, default=24, metavar="HOURS")
@@ -205,7 +207,7 @@ def forecast(parser: ArgumentParser) -> Action:
     return run
 
 
-def views(parser: ArgumentParser) -> Action:
+def views(parser: Parser) -> Action:
     """count views in NGINX access logs"""
     parser.add_argument("logs", nargs="+", metavar="LOG", help="plain or .gz, in any order")
     parser.add_argument("--out", required=True, metavar="TABLE")
@@ -220,7 +222,7 @@ def views(parser: ArgumentParser) -> Action:
     return run
 
 
-def serve(parser: ArgumentParser) -> Action:
+def serve(parser: Parser) -> Action:
     """a page for editors, and a JSON API"""
     arguments.add_run(parser)
     parser.add_argument("--host", default="127.0.0.1", help="any address but loopback needs a token")
@@ -237,7 +239,7 @@ def serve(parser: ArgumentParser) -> Action:
     return run
 
 
-def demo(parser: ArgumentParser) -> Action:
+def demo(parser: Parser) -> Action:
     """make a synthetic catalogue, train, explain one video"""
     parser.add_argument("words", nargs="*", metavar="DIR", help="default: popnet-demo; settings may follow")
 
@@ -249,7 +251,7 @@ def demo(parser: ArgumentParser) -> Action:
     return run
 
 
-def cache(parser: ArgumentParser) -> Action:
+def cache(parser: Parser) -> Action:
     """show and prune the feature cache"""
     parser.add_argument("--prune", action="store_true", help="delete cached features; they can be extracted again")
     parser.add_argument("--unused-days", type=float, default=0, metavar="N", help="prune only what went unused so long")

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from popnet.cli.arguments import Parser
 from popnet.cli.commands import COMMANDS, NothingSucceeded, Outcome
 from popnet.cli.show import harmless
 from popnet.errors import PopnetError
@@ -46,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     name = _choose_command(words)
-    parser = argparse.ArgumentParser(prog=f"popnet {name}", description=COMMANDS[name].__doc__, allow_abbrev=False)
+    parser = Parser(prog=f"popnet {name}", description=COMMANDS[name].__doc__, allow_abbrev=False)
+    parser.words = words[1:]
     action = COMMANDS[name](parser)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
     args = parser.parse_intermixed_args(words[1:])
@@ -62,7 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"popnet: {harmless(_describe(error) if isinstance(error, OSError) else str(error))}", file=sys.stderr)
         return 2
     except UnicodeEncodeError as error:
-        print(f"popnet: {harmless(repr(error.object[:80]))} is not UTF-8 text. Rename or retype it.", file=sys.stderr)
+        around = error.object[max(0, error.start - 30) : error.end + 10].splitlines()[0]
+        print(f"popnet: the name or text at {around!r} is not UTF-8. Rename or retype it.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("popnet: interrupted. Repeat the command to go on.", file=sys.stderr)

@@ -2,11 +2,29 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from popnet.reports.figures import chance
+from popnet.results import (
+    Answer,
+    CacheContents,
+    Check,
+    Demo,
+    Explained,
+    Extracted,
+    Forecasts,
+    Leaderboard,
+    LogCounts,
+    Measures,
+    Metrics,
+    PairCounts,
+    PickedThumbnail,
+    RankedHeadline,
+    SideBySide,
+    WordEffect,
+)
 
 _LISTED = 10
+_FLAT_MAP = [0.5, 0.5]  # the peak of an input without weight
 _MEASURES = {
     "accuracy": "accuracy",
     "spearman": "Spearman",
@@ -15,7 +33,6 @@ _MEASURES = {
     "calibration_error": "calibration error",
 }
 _MEASURES |= {"pair_accuracy": "pairs", "clear_pair_accuracy": "clear pairs"}
-Result = Mapping[str, Any]
 
 
 def harmless(text: str) -> str:
@@ -37,7 +54,7 @@ def _some(title: str, items: Sequence[str]) -> Iterator[str]:
         yield "  ... (--json lists all)"
 
 
-def check(result: Result) -> Iterator[str]:
+def check(result: Check) -> Iterator[str]:
     yield (
         f"{result['videos']:,} videos with {result['views']:,} views; "
         f"{result['usable']:,} usable, {result['too_young']:,} too young."
@@ -63,12 +80,12 @@ def check(result: Result) -> Iterator[str]:
     yield result["readiness"]
 
 
-def extract(result: Result) -> Iterator[str]:
+def extract(result: Extracted) -> Iterator[str]:
     yield f"{result['extracted']:,} extracted, {result['cached']:,} already cached, {len(result['failed']):,} failed."
     yield from _some("failed", [failure["reason"] for failure in result["failed"]])
 
 
-def cache(result: Result) -> Iterator[str]:
+def cache(result: CacheContents) -> Iterator[str]:
     if result["freed_bytes"]:
         yield f"Freed {result['freed_bytes'] / 1e6:,.1f} MB."
     yield f"{result['folder']} holds {result['bytes'] / 1e6:,.1f} MB."
@@ -82,25 +99,25 @@ def cache(result: Result) -> Iterator[str]:
         )
 
 
-def _figure(measures: Result, key: str) -> str:
+def _figure(measures: Measures, key: str) -> str:
     if measures[key] is None:
         return "-"
     low, high = measures["intervals"][key] or (measures[key], measures[key])
     return f"{measures[key]:.3f} ±{(high - low) / 2:.3f}"
 
 
-def _measures_table(test: Result) -> Iterator[str]:
+def _measures_table(test: Mapping[str, Measures]) -> Iterator[str]:
     keys = [key for key in _MEASURES if key in next(iter(test.values()))]
     rows = [[name, *(_figure(measures, key) for key in keys)] for name, measures in test.items()]
     return columns([["", *(_MEASURES[key] for key in keys)], *rows])
 
 
-def _pairs(result: Result) -> str:
+def _pairs(result: PairCounts) -> str:
     clear = f", of which {result['clear_pairs']:,} are clear" if "clear_pairs" in result else ""
     return f'"pairs" rests on {result["pairs"]:,} pairs{clear}.'
 
 
-def side_by_side(result: Result) -> Iterator[str]:
+def side_by_side(result: SideBySide) -> Iterator[str]:
     yield f"{result['videos']:,} videos that every run was tested on."
     yield from _measures_table(result["test"])
     yield _pairs(result)
@@ -111,11 +128,15 @@ def side_by_side(result: Result) -> Iterator[str]:
             yield f"  {_MEASURES[key]:<18} {gap['difference']:+.3f}  ({low:+.3f} to {high:+.3f})"
 
 
-def metrics(result: Result) -> Iterator[str]:
+def metrics(result: Metrics) -> Iterator[str]:
     yield f"{result['videos']:,} test videos. {result['target']}"
     if left_out := result.get("left_out"):
-        reasons = {"trained_on": "that the run trained on", "too_young": "too young to judge", "unusable": "unusable"}
-        if counts := [f"{left_out[key]:,} {reason}" for key, reason in reasons.items() if left_out[key]]:
+        reasons = {
+            "that the run trained on": left_out["trained_on"],
+            "too young to judge": left_out["too_young"],
+            "unusable": left_out["unusable"],
+        }
+        if counts := [f"{count:,} {reason}" for reason, count in reasons.items() if count]:
             yield f"Left out: {', '.join(counts)}."
     if result["test"]:
         yield from _measures_table(result["test"])
@@ -137,7 +158,7 @@ def metrics(result: Result) -> Iterator[str]:
     yield result["verdict"]
 
 
-def answer(row: Result) -> str:
+def answer(row: Answer) -> str:
     if row["error"]:
         return f"not scored: {row['error']}"
     bar = "" if row["popular_views"] is None else f"over {row['popular_views']:,} views; "
@@ -146,25 +167,25 @@ def answer(row: Result) -> str:
         text += " (" + ", ".join(f"{name} {chance(value)}" for name, value in row["probabilities"].items()) + ")"
     if row["views"] is not None:
         text += f"; about {row['views']:,} views, range {row['views_low']:,} to {row['views_high']:,}"
+    if row["age_days"] is not None:
+        text += f", at {row['age_days']:,.0f} days"
     if row["usual_views"] is not None:
         text += f"; the usual is {row['usual_views']:,}"
-    if row["age_days"] is not None:
-        text += f"; all at {row['age_days']:,.0f} days"
     return " ".join([f"{text}.", *row["warnings"]])
 
 
-def _range_held(rows: Sequence[Result]) -> Iterator[str]:
+def _range_held(rows: Sequence[Answer]) -> Iterator[str]:
     if rows[0]["range_coverage"] is not None and any(row["views"] is not None for row in rows):
         yield f"Such a range held {rows[0]['range_coverage']:.0%} of the run's test videos."
 
 
-def _strongest(words: Sequence[Result]) -> str:
+def _strongest(words: Sequence[WordEffect]) -> str:
     """Empty where no word has an effect."""
     strongest = sorted((word for word in words if abs(word["effect"]) >= 0.005), key=lambda word: -abs(word["effect"]))
     return ", ".join(f"{word['word']} {word['effect']:+.2f}" for word in strongest[:5])
 
 
-def predictions(rows: Sequence[Result], out: str | None) -> Iterator[str]:
+def predictions(rows: Sequence[Answer], out: str | None) -> Iterator[str]:
     failed = [f"{row['id']}: {row['error']}" for row in rows if row["error"]]
     if out:
         yield f"Wrote {len(rows):,} rows to {out}."
@@ -180,10 +201,10 @@ def predictions(rows: Sequence[Result], out: str | None) -> Iterator[str]:
         yield f"History up to {rows[0]['history_date']}."
 
 
-def explanation(result: Result) -> Iterator[str]:
+def explanation(result: Explained) -> Iterator[str]:
     yield answer(result)
     yield from _range_held([result])
-    if len(result["frames"]) > 1 and result["shares"]["frames"]:
+    if len(result["frames"]) > 1 and any(frame["peak"] != _FLAT_MAP for frame in result["frames"]):
         frame = max(result["frames"], key=lambda frame: frame["attention"])
         yield f"Most attention: {frame['attention']:.0%} at {frame['time']:.1f} s."
     if words := _strongest(result["words"]):
@@ -193,13 +214,13 @@ def explanation(result: Result) -> Iterator[str]:
     yield from columns([[f"{name}:", path] for name, path in result["files"].items()])
 
 
-def explanations(rows: Sequence[Result], out: str) -> Iterator[str]:
+def explanations(rows: Sequence[Explained], out: str) -> Iterator[str]:
     failed = [f"{row['id']}: {row['error']}" for row in rows if row["error"]]
     yield f"Explained {len(rows) - len(failed):,} videos in {out}."
     yield from _some("failed", failed)
 
 
-def demo(result: Result) -> Iterator[str]:
+def demo(result: Demo) -> Iterator[str]:
     yield from metrics(result)
     yield "\nA new clip with both causes:"
     yield from explanation(result["explanation"])
@@ -208,7 +229,7 @@ def demo(result: Result) -> Iterator[str]:
     yield f"TensorBoard: tensorboard --logdir {result['tensorboard']}"
 
 
-def thumbnails(picks: Sequence[Result]) -> Iterator[str]:
+def thumbnails(picks: Sequence[PickedThumbnail]) -> Iterator[str]:
     where = [pick["source"] if pick["time"] is None else f"{pick['time']:.1f} s" for pick in picks]
     rows = [[at, pick["file"]] for pick, at in zip(picks, where, strict=True)]
     if any(pick["lift"] for pick in picks):
@@ -219,7 +240,7 @@ def thumbnails(picks: Sequence[Result]) -> Iterator[str]:
     yield f"Contact sheet: {picks[0]['sheet']}"
 
 
-def headlines(ranked: Sequence[Result]) -> Iterator[str]:
+def headlines(ranked: Sequence[RankedHeadline]) -> Iterator[str]:
     ties = sum(row["tied_with_best"] for row in ranked)
     for row in ranked:
         standing = "" if not row["tied_with_best"] or len(ranked) == 1 else "tied" if ties > 1 else "best"
@@ -229,10 +250,10 @@ def headlines(ranked: Sequence[Result]) -> Iterator[str]:
             yield " " * 13 + words
     yield from ranked[0]["warnings"]
     if not ranked[0]["shown_to_help"]:
-        yield "Headlines were not shown to help in this run, so it cannot tell them apart."
+        yield "Headlines were not shown to help in this run, so all count as tied."
 
 
-def leaderboard(result: Result) -> Iterator[str]:
+def leaderboard(result: Leaderboard) -> Iterator[str]:
     yield f"{result['videos']:,} held-out videos. {result['target']}"
     keys = ("precision", "recall", "f1", "accuracy")
     rows = [
@@ -243,7 +264,7 @@ def leaderboard(result: Result) -> Iterator[str]:
     yield f"Curves and feature importance: {result['page']}"
 
 
-def forecast(result: Result) -> Iterator[str]:
+def forecast(result: Forecasts) -> Iterator[str]:
     yield f"From hour {result['seen']} to hour {result['until']}, on {result['videos']:,} test videos:"
     rows = [[name, f"{each['mrse']:.4f}", f"{each['spearman']:.3f}"] for name, each in result["test"].items()]
     yield from columns([["", "mRSE", "Spearman"], *rows])
@@ -262,7 +283,7 @@ def forecast(result: Result) -> Iterator[str]:
         yield f"{result['uncounted']:,} videos are left out, since they have no count at hour {result['seen']}."
 
 
-def views(result: Result) -> Iterator[str]:
+def views(result: LogCounts) -> Iterator[str]:
     yield (
         f"{result['views']:,} views of {result['videos']:,} videos, "
         f"and {result['bytes'] / 1e9:,.2f} GB, in {result['lines']:,} lines."

@@ -1,15 +1,15 @@
 """What `check` says of a catalogue, and whether it can be trained on."""
 
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import polars as pl
 
 from popnet.data.catalogue import Catalogue, cell_problem
-from popnet.data.exports import INPUT_COLUMNS
 from popnet.data.giveaways import giveaway
-from popnet.data.table import Table, has
+from popnet.data.table import Table, any_of, has
 from popnet.data.targets import Measure
+from popnet.results import Check, MissingFile, SkippedRow
 
 MOST_FAILURES = 0.05  # of rows, whether from unreadable cells or unreadable media
 _LEAST_TRAINING_ROWS = 10
@@ -31,7 +31,7 @@ def skip_summary(skipped: pl.DataFrame) -> list[str]:
 
 
 def leak(table: Table, measured: pl.DataFrame) -> str | None:
-    if found := giveaway(measured):
+    if found := giveaway(measured, [column.name for column in table.inputs if not column.is_file]):
         column, how = found
         return (
             f"The {column} column of {table.name} gives the outcome away: {how}. "
@@ -44,11 +44,8 @@ def table_obstacle(table: Table, measure: Measure) -> str | None:
     """Why `train` cannot start, as far as that shows before any file is read."""
     if problem := measure.missing_from(table):
         return problem
-    if table.frame.height and not any(has(table.frame, name) for name in INPUT_COLUMNS):
-        return (
-            f"{table.name} has no headline, video or thumbnail. "
-            "Name one with --column headline=NAME, or add --media DIR."
-        )
+    if table.frame.height and not any(has(table.frame, name) for name in table.content):
+        return f"{table.name} has no {any_of(table.content)}. Name one with --column headline=NAME, or add --media DIR."
     unread = table.frame.select("table", "row", problem=cell_problem(measure)).drop_nulls()
     if unread.height > max(1, MOST_FAILURES * table.frame.height):
         return "{}, row {}: {}. ".format(*unread.row(0)) + f"{unread.height:,} rows have such a cell."
@@ -73,11 +70,11 @@ def split_obstacle(table: Table, catalogue: Catalogue) -> str | None:
     return None
 
 
-def missing_media(frame: pl.DataFrame) -> list[dict[str, Any]]:
+def missing_media(table: Table) -> list[MissingFile]:
     """Lists each folder once, which is far quicker than asking after every file."""
     missing = []
-    for column in ("video", "thumbnail"):
-        rows = frame.select("row", path=column).drop_nulls()
+    for column in [column.name for column in table.inputs if column.is_file]:
+        rows = table.frame.select("row", path=column).drop_nulls()
         parts = rows["path"].str.extract_groups(r"^(?<folder>.*[/\\])(?<name>[^/\\]*)$").struct.unnest()
         for (folder,), files in rows.hstack(parts).group_by("folder", maintain_order=True):
             listed = pl.Series(
@@ -85,7 +82,11 @@ def missing_media(frame: pl.DataFrame) -> list[dict[str, Any]]:
             )
             unlisted = files.filter(~pl.col("name").is_in(listed.implode())).select("row", "path")
             # A file system may ignore case or accents, so the few that are left are asked after.
-            missing += [file for file in unlisted.to_dicts() if listed.is_empty() or not Path(file["path"]).exists()]
+            missing += [
+                MissingFile(row=row, path=path)
+                for row, path in unlisted.iter_rows()
+                if listed.is_empty() or not Path(path).exists()
+            ]
     return missing
 
 
@@ -95,7 +96,7 @@ def crossing_rows(frame: pl.DataFrame) -> list[int]:
     return twins.filter(pl.col("split").n_unique().over("key") > 1)["row"].to_list()
 
 
-def audit(table: Table, catalogue: Catalogue) -> dict[str, Any]:
+def audit(table: Table, catalogue: Catalogue) -> Check:
     frame = catalogue.frame
     problem = table_obstacle(table, catalogue.target.measure) or split_obstacle(table, catalogue) or leak(table, frame)
     if problem:
@@ -110,13 +111,13 @@ def audit(table: Table, catalogue: Catalogue) -> dict[str, Any]:
         "videos": catalogue.videos,
         "views": catalogue.views,
         "columns": {ours: theirs.replace("\xad", "") for ours, theirs in table.columns.items() if ours != "post_type"},
-        "skipped": catalogue.skipped.select("row", "reason", "table").to_dicts(),
+        "skipped": cast(list[SkippedRow], catalogue.skipped.select("row", "reason", "table").to_dicts()),
         "skipped_summary": skip_summary(catalogue.skipped),
         "usable": frame.height,
         "too_young": catalogue.too_young,
-        "inputs": {name: table.frame[name].count() for name in INPUT_COLUMNS if has(table.frame, name)},
+        "inputs": {name: table.frame[name].count() for name in table.content if has(table.frame, name)},
         "formats": dict(sorted(frame["format"].value_counts().rows())),
-        "missing_media": missing_media(table.frame),
+        "missing_media": missing_media(table),
         "duplicates": frame.height - frame["key"].n_unique(),
         "duplicates_across_splits": crossing_rows(frame),
         "divisor": catalogue.target.divisor.key,

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from popnet.data.exports import INPUT_COLUMNS
 from popnet.data.history import USUAL_AT_LEAST, History
 from popnet.data.identity import superseded, with_keys
 from popnet.data.splits import SPLITS, assign_splits, part_duplicates, split_kind
-from popnet.data.table import Table, has
+from popnet.data.table import Table, any_of, has
 from popnet.data.targets import DIVISORS, Divisor, Measure, Rules, Target, choose_cut, choose_divisor, measure_of
 from popnet.settings import Settings
 
@@ -110,6 +109,7 @@ class Usable:
     rows: Selection
     measure: Measure
     divisor: Divisor
+    split_kind: str
     videos: int  # before the age rule
     views: int
     too_young: int
@@ -118,8 +118,8 @@ class Usable:
 def usable_rows(table: Table, settings: Settings) -> Usable:
     measure = measure_of(settings.target.measure, settings.target.column)
     rows = measured_rows(table, measure)
-    if any(has(rows.frame, name) for name in INPUT_COLUMNS):
-        rows.skip(pl.all_horizontal(pl.col(INPUT_COLUMNS).is_null()), "no headline, video or thumbnail")
+    if any(has(rows.frame, name) for name in table.content):
+        rows.skip(pl.all_horizontal(pl.col(table.content).is_null()), f"no {any_of(table.content)}")
     if has(rows.frame, "split"):
         rows.skip(~pl.col("split").fill_null("").is_in(SPLITS), "split is not train, val or test")
     one_channel = "channel" not in table.ignored and has(rows.frame, "published")
@@ -132,16 +132,15 @@ def usable_rows(table: Table, settings: Settings) -> Usable:
         rows.notes.append(f"Over half of the videos are under {settings.min_age_days:g} days old, so all are kept.")
     else:
         skip_young(rows, settings.min_age_days)
-    return Usable(rows, measure, divisor, videos, views, too_young)
+    return Usable(rows, measure, divisor, split_kind(rows.frame, settings.split), videos, views, too_young)
 
 
 def split_rows(usable: Usable, settings: Settings) -> Catalogue:
     """Works on a table of any size; whether there is enough to train on is for the caller to judge."""
-    rows, measure, divisor = usable.rows, usable.measure, usable.divisor
+    rows, measure, divisor, kind = usable.rows, usable.measure, usable.divisor, usable.split_kind
     frame = rows.frame if has(rows.frame, "channel") else rows.frame.with_columns(channel=pl.lit(ONE_CHANNEL))
     frame = frame.with_columns(pl.col("format").fill_null("long"), divisor.test())
     frame = with_keys(frame).with_columns(group=pl.coalesce("test", "key").rank("dense"))
-    kind = split_kind(frame, settings.split)
     frame = part_duplicates(assign_splits(frame, kind, settings.split, settings.min_age_days), kind)
     mature = frame.with_row_index("position")
     offset = _offsets(mature, divisor, settings.min_age_days)

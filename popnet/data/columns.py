@@ -1,11 +1,14 @@
 """Which of a table's columns is which."""
 
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 import polars as pl
 
 from popnet.errors import PopnetError
+from popnet.inputs.collection import default_columns
+from popnet.inputs.protocol import Column
 
 
 def plain(name: str) -> str:
@@ -13,14 +16,9 @@ def plain(name: str) -> str:
     return "".join(letter for letter in unicodedata.normalize("NFKD", name).casefold() if letter.isalnum())
 
 
-# Our name, then its other spellings from the most to the least trusted.
+# Our name, then its other spellings from the most to the least trusted. Inputs bring their own.
 _SPELLINGS = {
     "id": "video_id, post_id, Beitrags-ID, facebook_post_id, media_id, bvid, url, permalink",
-    "headline": "title, video_title, post_title, Videotitel, Titel, Titre de la vidéo, Titre, Título del vídeo, "
-    "Título do vídeo, Título, Titolo video, Titolo, Tytuł filmu, Video başlığı, Название видео, 動画のタイトル, "
-    "동영상 제목, 视频标题, 影片標題, message, caption",
-    "video": "video_path, video_file, file, filename, filepath, path",
-    "thumbnail": "thumbnail_path, thumbnail_file, thumb, image, picture, cover",
     "views": "view_count, video_views, post_views, views_count, plays, play_count, Aufrufe, Vues, Visualizaciones, "
     "Vistas, Visualizações, Visualizzazioni, Weergaven, Wyświetlenia, Görüntüleme, Просмотры, 視聴回数, 조회수, "
     "观看次数, 觀看次數, total_views, 3-second video views",
@@ -32,8 +30,6 @@ _SPELLINGS = {
     "upload_date, Veröffentlichungszeitpunkt des Videos, Veröffentlichungszeitpunkt, created_at, created_time, "
     "timestamp, date, Datum",
     "collected": "collected_at, scraped_at, fetched_at, retrieved_at, snapshot_date, trending_date",
-    "description": "video_description, Beschreibung",
-    "category": "category_name, category_id, Kategorie",
     "format": "",
     "post_type": "Beitragsart, media_type, type",
     "split": "",
@@ -41,11 +37,21 @@ _SPELLINGS = {
     "impressions": "",
     "clicks": "",
 }
-SPELLINGS = {ours: [plain(name) for name in (ours, *theirs.split(", ")) if name] for ours, theirs in _SPELLINGS.items()}
-KNOWN_NAMES = {name for names in SPELLINGS.values() for name in names}
 _INTERNAL = ("channel_id", "post_type")
 _STUDIO_ONLY = {"videopublishtime", "watchtimehours", "wiedergabezeitstunden"}
 _DATE_ONLY = ("date", "datum")
+
+
+def spellings_of(inputs: Sequence[Column]) -> dict[str, list[str]]:
+    """For each of our names, its plain spellings."""
+    others = {ours: theirs.split(", ") for ours, theirs in _SPELLINGS.items()}
+    listed = {"id": others["id"], **{column.name: column.spellings for column in inputs}, **others}
+    return {ours: [plain(name) for name in (ours, *theirs) if name] for ours, theirs in listed.items()}
+
+
+@cache
+def known_names() -> frozenset[str]:
+    return frozenset(name for names in spellings_of(default_columns()).values() for name in names)
 
 
 def _share(values: pl.Series, pattern: str) -> float:
@@ -57,7 +63,7 @@ def _share(values: pl.Series, pattern: str) -> float:
 def studio_id_column(cells: pl.DataFrame) -> str | None:
     """YouTube Studio, in any language, leads with bare video ids under a name such as `Content`."""
     for name in cells.columns[:2]:
-        could_be_ids = plain(name) not in KNOWN_NAMES or plain(name) == "video"
+        could_be_ids = plain(name) not in known_names() or plain(name) == "video"
         inner = cells[name][1:-1] if cells.height > 2 else cells[name]  # without a total and a footer
         if could_be_ids and _share(inner, r"^.+[A-Z]") > 0.5 and _share(inner, r"^[A-Za-z0-9_-]{11}$") > 0.8:
             return name
@@ -68,7 +74,7 @@ def _is_studio(cells: pl.DataFrame) -> bool:
     return any(plain(name) in _STUDIO_ONLY for name in cells.columns)
 
 
-def _recognise(cells: pl.DataFrame) -> dict[str, str]:
+def _recognise(cells: pl.DataFrame, inputs: Sequence[Column]) -> dict[str, str]:
     by_spelling: dict[str, list[str]] = {}
     for name in cells.columns:
         by_spelling.setdefault(plain(name), []).append(name)
@@ -78,10 +84,10 @@ def _recognise(cells: pl.DataFrame) -> dict[str, str]:
         by_spelling.pop("subscribers", None)
         by_spelling.pop("abonnenten", None)
 
-    found = {}
-    for ours, spellings in SPELLINGS.items():
+    found, files = {}, {column.name for column in inputs if column.is_file}
+    for ours, spellings in spellings_of(inputs).items():
         names = [name for spelling in spellings for name in by_spelling.get(spelling, []) if name != studio_id]
-        if ours in ("video", "thumbnail"):
+        if ours in files:
             names = [name for name in names if _share(cells[name], r"^https?://") < 0.5]
         if names:
             found[ours] = names[0]
@@ -104,18 +110,21 @@ def find_column(cells: pl.DataFrame, name: str) -> str | None:
     return next((column for column in cells.columns if plain(column) == plain(name)), None)
 
 
-def map_columns(cells: pl.DataFrame, source: str, chosen: Mapping[str, str], ignore: Collection[str]) -> dict[str, str]:
+def map_columns(
+    cells: pl.DataFrame, source: str, chosen: Mapping[str, str], ignore: Collection[str], inputs: Sequence[Column]
+) -> dict[str, str]:
     """Our names for the table's columns. `ignore` may hold our names or the table's."""
-    ours_ignored = {name for name in ignore if name in SPELLINGS}
+    our_names = spellings_of(inputs).keys()
+    ours_ignored = {name for name in ignore if name in our_names}
     theirs_ignored = {find_column(cells, name) for name in ignore} - {None}
     for name in ignore:
         if name not in ours_ignored and find_column(cells, name) is None:
             raise PopnetError(f'{source} has no column "{name}" to ignore. Its columns are {list_columns(cells)}.')
-    found = _recognise(cells.drop([name for name in theirs_ignored if name]))
+    found = _recognise(cells.drop([name for name in theirs_ignored if name]), inputs)
 
     for ours, theirs in chosen.items():
-        if ours not in (*SPELLINGS, "outcome") or ours in _INTERNAL:
-            known = ", ".join(name for name in SPELLINGS if name not in _INTERNAL)
+        if ours not in (*our_names, "outcome") or ours in _INTERNAL:
+            known = ", ".join(name for name in our_names if name not in _INTERNAL)
             raise PopnetError(f'--column {ours}={theirs}: popnet has no column "{ours}". Choose from {known}.')
         column = find_column(cells, theirs)
         if column is None:

@@ -10,14 +10,14 @@ _TOTAL = r"(?i)^((grand )?total[es]?|sum(me)?|ge\xad?samt(summe)?|totaal|suma|to
 _VIDEO_POST = r"(?i)v[ií]d[eé]o|reel|short|live|youtube|igtv|vine"
 _OTHER_POST = r"(?i)^(ig )?(ph?oto|foto|image|link|status|text|album|carousel|event)s?$"
 SHORT_FORMAT = r"(?i)\b(shorts?|reels?)\b"
-INPUT_COLUMNS = ("headline", "video", "thumbnail")
 
 
-def refuse_views_by_day(sheet: Sheet, columns: dict[str, str]) -> None:
+def refuse_views_by_day(sheet: Sheet, columns: dict[str, str], content: list[str]) -> None:
+    """`content` names the columns that can be learned from."""
     day = day_column(sheet.cells)
     if day is None:
         return
-    if not {"id", *INPUT_COLUMNS} & columns.keys():
+    if not {"id", *content} & columns.keys():
         raise PopnetError(
             f"{sheet.name} lists dates and has no headline column. Export the table by video "
             "(in YouTube Studio, Table data.csv), or name the column with --column headline=NAME."
@@ -36,11 +36,13 @@ def is_meta(sheet: Sheet) -> bool:
     return {"postid", "publishtime"} <= {plain(name) for name in sheet.cells.columns}
 
 
-def other_rows(sheet: Sheet, columns: dict[str, str], views: pl.Series) -> tuple[pl.Series, list[str]]:
+def other_rows(
+    sheet: Sheet, columns: dict[str, str], content: list[str], views: pl.Series
+) -> tuple[pl.Series, list[str]]:
     """Why each row is not a video (null where it is one), and what those rows say of the table."""
     cells, notes = sheet.cells, []
     reasons = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
-    inputs = [columns[name] for name in INPUT_COLUMNS if name in columns]
+    inputs = [columns[name] for name in content if name in columns]
 
     end = cells.height
     while end > 1 and cells.width > 1 and cells.columns[0] not in inputs:

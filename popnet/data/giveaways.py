@@ -4,34 +4,42 @@ import re
 
 import polars as pl
 
-TEXT_INPUTS = ("headline", "description", "category")
 _OUTCOMES = (
     r"views?|plays?|reactions?|(?:dis)?likes?|comments?|shares?|aufrufe?|reaktion(?:en)?|vues?|réactions?|vistas|"
     r"reproducciones|visualizaciones|reacciones|visualizações|reações|visualizzazioni|reazioni|weergaven|reacties"
 )
 _COUNT = r"\d[\d.,\s]*(?:(?:[kmb]|mil|mio|tsd|mln)\.?\s*(?:de\s)?)?"
 _FIGURE = rf"{_COUNT}(?:{_OUTCOMES})\b"
-_FIGURES = rf"{_FIGURE}(?:\s*[·•,]\s*{_COUNT}\p{{L}}+)*"
-# As in "3.2K views · 21 reactions | Title", which is how Facebook names a page.
-_ADDED_BY_A_PLATFORM = rf"(?i)^{_FIGURES}\s*(?:[|｜]\s*|$)|\s*[|｜]\s*{_FIGURES}$"
+_FURTHER = rf"(?:\s*[·•,]\s*{_COUNT}\p{{L}}+)"
 _NUMBER = r"(?i)(?<digits>\d+(?:[.,]\d+)*)\s?(?<scale>[kmb]\b|[万亿])?\s?(?<word>\p{L}*)"
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "万": 1e4, "亿": 1e8}
 _ROWS_READ, _CHARACTERS_READ = 5000, 1000
 _LEAST_ROWS, _LEAST_SHARE = 20, 0.05
 # Spearman. Years and lengths of lists come near the lower one in real headlines, but swing far less than a count does.
-_TELLING, _CERTAIN, _LEAST_SWING = 0.75, 0.95, 0.6
+_TELLING, _CERTAIN, _LEAST_SWING = 0.75, 0.99, 0.6
+_LEAST_DISTINCT = 15  # a count takes many values; a number of guests, few
 _LEAST_BINNED = 50
+_LEAST_WITH_COUNTS, _SHARE_WITH_COUNTS = 5, 0.2
 
 
 def is_outcome_name(column: str) -> bool:
     return bool(re.fullmatch(rf"(?i)(?:(?:video|post|total|num)[ _]?)?(?:{_OUTCOMES})(?:[ _]?count)?", column.strip()))
 
 
+def _set_apart(figures: str) -> str:
+    return rf"(?i)^{figures}\s*(?:[|｜]\s*|$)|\s*[|｜]\s*{figures}$"
+
+
 def without_counts(texts: pl.Series) -> pl.Series:
-    """Takes off the counts that a platform has put before or after the author's text."""
-    if not texts.str.contains(_ADDED_BY_A_PLATFORM).any():
-        return texts
-    return texts.str.replace_all(_ADDED_BY_A_PLATFORM, "").replace("", None)
+    """Takes off the counts that a platform has put around the author's text, as in "3.2K views · 21 reactions | Title".
+
+    A single count may be the author's own, as in "10 Plays | Best of the week", unless many rows have one.
+    """
+    pattern = _set_apart(f"{_FIGURE}{_FURTHER}*")
+    count = texts.str.contains(pattern).sum()
+    if count < max(_LEAST_WITH_COUNTS, _SHARE_WITH_COUNTS * texts.count()):
+        pattern = _set_apart(f"{_FIGURE}{_FURTHER}+")
+    return texts.str.replace_all(pattern, "").replace("", None) if count else texts
 
 
 def _numbers(rows: pl.DataFrame, column: str) -> pl.DataFrame:
@@ -58,6 +66,7 @@ def _numbers(rows: pl.DataFrame, column: str) -> pl.DataFrame:
 def _telling_number(rows: pl.DataFrame, column: str) -> str | None:
     """Neighbours in a channel are compared, since an episode's number rises with a growing channel's views too."""
     steps = _numbers(rows, column).with_columns(
+        distinct=pl.col("number").n_unique().over("place"),
         number=(pl.col("number") + 1).log(2).diff().over("place", "channel"),
         value=pl.col("value").diff().over("place", "channel"),
     )
@@ -66,11 +75,11 @@ def _telling_number(rows: pl.DataFrame, column: str) -> str | None:
         .group_by("place")
         .agg(
             pl.len(),
-            pl.col("row", "found").first(),
+            pl.col("row", "found", "distinct").first(),
             follows=pl.corr("number", "value", method="spearman").fill_nan(0),
             swing=pl.col("number").abs().median() / pl.col("value").abs().median(),
         )
-        .filter(pl.col("len") >= max(_LEAST_ROWS, _LEAST_SHARE * rows.height))
+        .filter(pl.col("len") >= max(_LEAST_ROWS, _LEAST_SHARE * rows.height), pl.col("distinct") >= _LEAST_DISTINCT)
         .filter(pl.col("follows") >= pl.when(pl.col("swing") >= _LEAST_SWING).then(_TELLING).otherwise(_CERTAIN))
         .sort("follows", "place", descending=True)
     )
@@ -81,24 +90,30 @@ def _telling_number(rows: pl.DataFrame, column: str) -> str | None:
     )
 
 
-def _bands_of_the_outcome(rows: pl.DataFrame, column: str) -> str | None:
+def _are_bands(rows: pl.DataFrame, column: str, outcome: pl.Expr) -> bool:
     """Real kinds of video overlap, or else stand well apart. Bands cut from the outcome touch."""
-    bands = (
-        rows.drop_nulls(column).group_by(column).agg(pl.len(), low=pl.min("value"), high=pl.max("value")).sort("low")
-    )
-    if not 1 < bands.height <= bands["len"].sum() / 10 or bands["len"].sum() < _LEAST_BINNED:
-        return None
+    known = rows.select(column, outcome=outcome).drop_nulls()
+    bands = known.group_by(column).agg(low=pl.min("outcome"), high=pl.max("outcome")).sort("low", "high")
+    if not 1 < bands.height <= known.height / 10 or known.height < _LEAST_BINNED:
+        return False
     gaps = (pl.col("low") - pl.col("high").shift()) / (pl.col("high").max() - pl.col("low").min())
-    return "its values are bands of the outcome" if bands.select(gaps.is_between(0, 0.05).all()).item() else None
+    return bands.select(gaps.is_between(-0.01, 0.05).all()).item()
 
 
-def giveaway(frame: pl.DataFrame) -> tuple[str, str] | None:
+def _bands_of_the_outcome(rows: pl.DataFrame, column: str) -> str | None:
+    """Of the value as it is, per follower, or against its channel."""
+    value, followers = pl.col("value"), pl.when(pl.col("followers") > 0).then(pl.col("followers").log(2))
+    outcomes = value, value - followers, value - value.median().over("channel")
+    return "its values are bands of the outcome" if any(_are_bands(rows, column, each) for each in outcomes) else None
+
+
+def giveaway(frame: pl.DataFrame, texts: list[str]) -> tuple[str, str] | None:
     """The first text that gives `value` away, and how."""
-    columns = "row", "channel", "published", "value", *TEXT_INPUTS
+    columns = "row", "channel", "published", "value", "followers", *texts
     rows = frame.select(columns).gather_every(1 + frame.height // _ROWS_READ).sort("published", maintain_order=True)
     if rows.select(pl.col("channel").n_unique() > pl.len() / 2).item():  # few videos have a neighbour
         rows = rows.with_columns(channel=pl.lit(""))
-    for column in TEXT_INPUTS:
+    for column in texts:
         if rows[column].count() and (how := _telling_number(rows, column) or _bands_of_the_outcome(rows, column)):
             return column, how
     return None

@@ -12,6 +12,7 @@ import polars as pl
 
 from popnet.console import progress
 from popnet.errors import PopnetError
+from popnet.results import Band
 
 DEFAULT_PATTERN = r"/([^/?]+)\.(?:mp4|m4v|mov|webm|mkv)(?:\?|$)"
 SESSION_SECONDS = 30 * 60
@@ -95,13 +96,15 @@ def count_views(paths: Sequence[Path], pattern: str) -> Counted:
     return Counted(videos.sort("views", "id", descending=[True, False]), lines, unreadable, failed)
 
 
-def popularity_bands(videos: pl.DataFrame) -> list[dict[str, object]]:
+def popularity_bands(videos: pl.DataFrame) -> list[Band]:
     """Each band's share of views and of bytes. `videos` has the most viewed first."""
     ends = np.ceil(np.array([0, *_BANDS.values()]) * videos.height).astype(int)
-    totals = {name: max(1, int(videos[name].sum())) for name in ("views", "bytes")}
+
+    def share(column: str, start: int, end: int) -> float:
+        return int(videos[start:end][column].sum()) / max(1, int(videos[column].sum()))
+
     return [
-        {"band": band, "videos": int(end - start)}
-        | {name: int(videos[start:end][name].sum()) / total for name, total in totals.items()}
+        Band(band=band, videos=int(end - start), views=share("views", start, end), bytes=share("bytes", start, end))
         for band, start, end in zip(_BANDS, ends, ends[1:], strict=False)
         if end > start
     ]

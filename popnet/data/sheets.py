@@ -16,7 +16,7 @@ from typing import Any
 import polars as pl
 
 from popnet.data import TableSource
-from popnet.data.columns import KNOWN_NAMES, plain
+from popnet.data.columns import known_names, plain
 from popnet.data.downloads import read_downloads
 from popnet.errors import PopnetError
 
@@ -43,7 +43,7 @@ def read_sheet(source: TableSource, names: Collection[str] = ()) -> Sheet:
         return _tidy(str(source), path, *_numbered(read_downloads(path)))
     if not path.exists():
         raise PopnetError(f"{source} does not exist. Give the path of a table.")
-    known = KNOWN_NAMES | {plain(name) for name in names}
+    known = known_names() | {plain(name) for name in names}
     try:
         return _tidy(path.name, path.parent, *_read_file(path, known))
     except UnicodeDecodeError as error:

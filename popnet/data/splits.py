@@ -19,6 +19,8 @@ _PLACED_BY = ("group", "channel", "published")
 def split_kind(frame: pl.DataFrame, settings: SplitSettings) -> str:
     if has(frame, "split"):
         return "given"
+    if settings.by == "given":
+        raise PopnetError("split.by=given needs a split column. Use split=auto.")
     if settings.by == "time" and not has(frame, "published"):
         raise PopnetError("split=time needs dates. Name their column with --column published=NAME.")
     if settings.by == "channel" and frame["channel"].drop_nulls().n_unique() < 3:

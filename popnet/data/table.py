@@ -16,11 +16,10 @@ from popnet.data.giveaways import is_outcome_name, without_counts
 from popnet.data.numbers import EMPTY_MARKS, parse_numbers, shows_thousands
 from popnet.data.sheets import Sheet, read_sheet
 from popnet.errors import PopnetError
+from popnet.inputs.collection import default_columns
+from popnet.inputs.protocol import Column
 
-TEXTS = (
-    "given_id", "headline", "video", "thumbnail", "channel", "channel_name", "description", "category", "format",
-    "split", "test",
-)  # fmt: skip
+TEXTS = ("given_id", "channel", "channel_name", "format", "split", "test")
 NUMBERS = ("views", "followers", "impressions", "clicks", "outcome")
 DATES = ("published", "collected")
 EXTRA_PREFIX = "feature:"
@@ -51,7 +50,8 @@ class TableOptions:
 class Table:
     """Every row that is a video, in order.
 
-    The frame has all of TEXTS, NUMBERS and DATES (null where absent), and `table`, `row` and `id`.
+    The frame has all of `inputs`, TEXTS, NUMBERS and DATES (null where absent), and
+    `table`, `row` and `id`.
     `<column>_problem` says why a cell of NUMBERS or DATES could not be read.
     """
 
@@ -60,7 +60,21 @@ class Table:
     columns: dict[str, str]
     skipped: pl.DataFrame
     notes: list[str]
+    inputs: Sequence[Column]
     ignored: Sequence[str] = ()
+
+    @property
+    def content(self) -> list[str]:
+        return _content(self.inputs)
+
+
+def _content(inputs: Sequence[Column]) -> list[str]:
+    """The columns that can be learned from alone, texts first."""
+    return [column.name for column in sorted(inputs, key=lambda column: column.is_file) if column.suffices]
+
+
+def any_of(names: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def has(frame: pl.DataFrame, column: str) -> bool:
@@ -68,14 +82,18 @@ def has(frame: pl.DataFrame, column: str) -> bool:
 
 
 def read_table(
-    sources: TableSource | Sequence[TableSource], options: TableOptions, hints: Mapping[str, str] | None = None
+    sources: TableSource | Sequence[TableSource],
+    options: TableOptions,
+    hints: Mapping[str, str] | None = None,
+    inputs: Sequence[Column] | None = None,
 ) -> Table:
     """`hints` are like `options.columns`, but hold only where the table has such a column."""
     several = each_table(sources)
     if not several:
         raise PopnetError("No table was given.")
-    names = [*options.columns.values(), *(hints or {}).values()]
-    parts = [_read_one(read_sheet(source, names), options, hints or {}) for source in several]
+    inputs = inputs or default_columns()
+    names = [*options.columns.values(), *(hints or {}).values(), *(column.name for column in inputs)]
+    parts = [_read_one(read_sheet(source, names), options, hints or {}, inputs) for source in several]
     frame = _combine(parts)
     notes = [note for part in parts for note in part.notes]
     columns = {ours: theirs for part in reversed(parts) for ours, theirs in part.columns.items()}
@@ -87,12 +105,12 @@ def read_table(
     position = pl.int_range(1, pl.len() + 1).cast(pl.String)
     frame = frame.with_columns(id=pl.col("given_id").fill_null("row " + position if "id" in columns else position))
     skipped = pl.concat(part.skipped for part in parts)
-    return Table(", ".join(part.name for part in parts), frame, columns, skipped, notes, options.ignore)
+    return Table(", ".join(part.name for part in parts), frame, columns, skipped, notes, inputs, options.ignore)
 
 
 def _combine(parts: list[Table]) -> pl.DataFrame:
     """Tables of videos are stacked. A table of ids and counts alone, as `views` writes, is joined to them."""
-    counts = [part for part in parts if "id" in part.columns and not {*exports.INPUT_COLUMNS} & part.columns.keys()]
+    counts = [part for part in parts if "id" in part.columns and not {*part.content} & part.columns.keys()]
     videos = [part for part in parts if all(part is not other for other in counts)]
     frame = pl.concat((part.frame for part in videos or parts), how="diagonal")
     for part in counts if videos else ():
@@ -116,10 +134,10 @@ def _extras(sheet: Sheet, patterns: Sequence[str], columns: Mapping[str, str]) -
     return extras
 
 
-def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> Table:
+def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inputs: Sequence[Column]) -> Table:
     chosen = {ours: theirs for ours, theirs in hints.items() if find_column(sheet.cells, theirs)} | {**options.columns}
-    columns = map_columns(sheet.cells, sheet.name, chosen, options.ignore)
-    exports.refuse_views_by_day(sheet, columns)
+    columns = map_columns(sheet.cells, sheet.name, chosen, options.ignore, inputs)
+    exports.refuse_views_by_day(sheet, columns, _content(inputs))
     if not columns:
         raise PopnetError(
             f"{sheet.name} has no column that popnet knows among {list_columns(sheet.cells)}. "
@@ -149,23 +167,23 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str]) -> 
         for name, values in typed.items()
     }
     frame = pl.DataFrame(
-        {name: cells(name) for name in TEXTS}
+        {name: cells(name) for name in (*TEXTS, *(column.name for column in inputs))}
         | {"given_id": _ids(cells("id"), sheet) if "id" in columns else absent}
         | typed
         | problems
         | _extras(sheet, options.features, columns)
     ).with_columns(table=pl.lit(sheet.name), row=sheet.rows)
-    frame = _clean_texts(frame, cells("post_type"), sheet.folder)
-    for name in ("headline", "description"):
+    frame = _clean_texts(frame, cells("post_type"), sheet.folder, inputs)
+    for name in [column.name for column in inputs if column.kind == "text" and column.name in columns]:
         if changed := (written := without_counts(frame[name])).ne_missing(frame[name]).sum():
             notes.append(f"Counts of views or reactions were taken out of {changed:,} {name}s of {sheet.name}.")
             frame = frame.with_columns(written)
 
-    reasons, export_notes = exports.other_rows(sheet, columns, typed["views"])
+    reasons, export_notes = exports.other_rows(sheet, columns, _content(inputs), typed["views"])
     skipped = frame.select("table", "row", reason=reasons).drop_nulls()
     frame = frame.filter(reasons.is_null())
     notes += export_notes + exports.date_range_notes(sheet.name, frame)
-    return Table(sheet.name, frame, columns, skipped, notes)
+    return Table(sheet.name, frame, columns, skipped, notes, inputs)
 
 
 def _problems(name: str, cells: pl.Series, values: pl.Series) -> pl.Series:
@@ -198,14 +216,14 @@ def split_names() -> pl.Expr:
     return pl.col("split").str.to_lowercase().replace(spellings)
 
 
-def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path) -> pl.DataFrame:
+def _clean_texts(frame: pl.DataFrame, post_type: pl.Series, folder: Path, inputs: Sequence[Column]) -> pl.DataFrame:
     """Only columns that need it are rewritten, since each rewrite is a copy."""
     cleaned = {
         name: pl.col(name).str.replace_all(r"\r\n?", "\n").str.normalize("NFC")
-        for name in ("headline", "description", "channel", "channel_name", "category")
+        for name in ("channel", "channel_name", *(column.name for column in inputs if not column.is_file))
         if has(frame, name) and frame[name].str.contains(r"[\r[:^ascii:]]").any()
     }
-    cleaned |= {name: located(name, folder) for name in ("video", "thumbnail") if has(frame, name)}
+    cleaned |= {each.name: located(each.name, folder) for each in inputs if each.is_file and has(frame, each.name)}
     cleaned |= {"split": split_names()} if has(frame, "split") else {}
     if has(frame, "format") or post_type.count():
         kind = pl.col("format").fill_null(pl.when(post_type.str.contains("(?i)video|reel|short")).then(post_type))

@@ -1,18 +1,25 @@
-"""The frozen picture encoder in PyTorch: the GPU path, and the source of the ONNX graphs."""
+"""The picture encoder in PyTorch: the GPU path, and the source of the ONNX graphs."""
 
 import math
-from functools import cache
+import threading
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import timm
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from popnet.devices import enough_memory
 from popnet.encoders.hub import from_hub
 from popnet.encoders.jobs import SIDE
 from popnet.errors import PopnetError
+from popnet.settings import BackboneSettings
+
+_CUDNN_SWITCH = threading.Lock()
+_USE_THE_CPU = "Free it, or hide it with CUDA_VISIBLE_DEVICES= to use the CPU."
 
 
 class Backbone(nn.Module):
@@ -38,30 +45,60 @@ class Backbone(nn.Module):
         return maps if getattr(self.model, "output_fmt", None) == "NHWC" else maps.permute(0, 2, 3, 1)
 
 
-def load_backbone(name: str, revision: str) -> Backbone:
+def _config(name: str) -> Any:
     try:
-        config: Any = timm.models.get_pretrained_cfg(name)
+        config = timm.models.get_pretrained_cfg(name)
     except RuntimeError:  # a known architecture with an unknown tag
         config = None
     if config is None:
         known = timm.list_pretrained(f"{name.partition('.')[0]}.*")
         hint = f" That architecture has {', '.join(known[:5])}." if known else ""
         raise PopnetError(f"The setting backbone.name is {name}, which is not a pretrained model of timm.{hint}")
-    weights = str(from_hub(config.hf_hub_id or f"timm/{name}", "model.safetensors", revision))
-    sized: dict[str, Any] = {"img_size": SIDE} if config.fixed_input_size else {}
-    overlay = {"file": weights, "custom_load": False}
-    model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **sized)
-    return Backbone(model).eval().requires_grad_(False)
+    return config
 
 
-@cache
-def _on_device(name: str, revision: str, device: str, dtype: torch.dtype) -> Backbone:
-    return load_backbone(name, revision).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def repository_of(name: str) -> str:
+    return _config(name).hf_hub_id or f"timm/{name}"
 
 
-def run_backbone(name: str, revision: str, pixels: NDArray[np.uint8], device: str, *, half: bool) -> Tensor:
-    """Maps [frames, rows, columns, width], left on the device."""
-    backbone = _on_device(name, revision, device, torch.float16 if half else torch.float32)
-    # TF32 would make the reference features differ from a CPU's.
-    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        return backbone(torch.tensor(pixels, device=device))
+def load_backbone(settings: BackboneSettings, tuned: bytes | None = None) -> Backbone:
+    """`settings` are resolved. `tuned` holds weights that replace the pretrained ones."""
+    options: dict[str, Any] = {"img_size": SIDE} if _config(settings.name).fixed_input_size else {}
+    if settings.pretrained:
+        weights = from_hub(repository_of(settings.name), "model.safetensors", str(settings.revision))
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)  # random weights are the same each time
+        backbone = Backbone(timm.create_model(settings.name, settings.pretrained, num_classes=0, **options))
+    if tuned:
+        backbone.load_state_dict(backbone.state_dict() | safetensors.torch.load(tuned))
+    return backbone.eval().requires_grad_(False)
+
+
+class OnDevice:
+    """Runs a backbone on a GPU, in batches as large as its memory allows."""
+
+    def __init__(self, backbone: Backbone, device: str, *, half: bool) -> None:
+        with enough_memory(_USE_THE_CPU):
+            self._backbone = backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._device, self._half = torch.device(device), half
+
+    def __call__(self, pixels: NDArray[np.uint8], *, pooled: bool) -> NDArray[np.float32]:
+        """pixels: [frames, side, side, 3]. Returns maps [frames, rows, columns, width], or their means."""
+        if len(pixels) == 1:
+            with enough_memory(_USE_THE_CPU):
+                return self._run(pixels, pooled)
+        with suppress(torch.OutOfMemoryError):
+            return self._run(pixels, pooled)
+        return np.concatenate([self(half, pooled=pooled) for half in np.array_split(pixels, 2)])
+
+    @torch.no_grad()
+    def _run(self, pixels: NDArray[np.uint8], pooled: bool) -> NDArray[np.float32]:
+        frames = torch.tensor(pixels, device=self._device)
+        with torch.autocast(self._device.type, torch.float16):
+            maps = self._backbone(frames) if self._half else None
+        if maps is None or not maps.isfinite().all():  # some backbones overflow 16 bits
+            # TF32 would make the reference features differ from a CPU's. The switch is the whole process's.
+            with _CUDNN_SWITCH, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                maps = self._backbone(frames)
+        return (maps.float().mean(dim=(1, 2)) if pooled else maps.float()).cpu().numpy()

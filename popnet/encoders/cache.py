@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from popnet.encoders.folders import cache_folder, require_space, writable
 from popnet.encoders.sequences import Sequences
+from popnet.results import CacheEntry
 
 _ENTRY = np.dtype([("key", "S32"), ("length", "<i4")])
 _RECIPE = "recipe.json"
@@ -125,7 +126,7 @@ def _own_files(folder: Path) -> list[Path]:
     return [path for path in folder.iterdir() if path.name == _RECIPE or _SHARD_FILE.fullmatch(path.name)]
 
 
-def describe_cache() -> list[dict[str, Any]]:
+def describe_cache() -> list[CacheEntry]:
     """One entry for each way of extracting."""
     return [
         {
@@ -139,7 +140,7 @@ def describe_cache() -> list[dict[str, Any]]:
     ]
 
 
-def prune_cache(unused_days: float) -> list[dict[str, Any]]:
+def prune_cache(unused_days: float) -> list[CacheEntry]:
     """Deletes, and returns, the entries unused for that long. One that is being written is left."""
     from filelock import FileLock, Timeout
 

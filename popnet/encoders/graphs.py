@@ -15,7 +15,7 @@ from onnxruntime import quantization
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from popnet.encoders.backbone import load_backbone
+from popnet.encoders.backbone import Backbone
 from popnet.encoders.jobs import SIDE, open_graph
 
 _CALIBRATION_CROPS, _CHECK_CROPS = 32, 8
@@ -70,7 +70,7 @@ def _measure(graph: Path, crops: NDArray[np.uint8]) -> tuple[NDArray[np.float32]
     return features / np.linalg.norm(features, axis=1, keepdims=True), min(seconds)
 
 
-def prepare_graphs(name: str, revision: str, folder: Path) -> None:
+def prepare_graphs(backbone: Backbone, folder: Path) -> None:
     """Writes fp32.onnx, int8.onnx, and check.json, which says whether int8 is fit to use on this machine."""
     crops = _sample_crops(_CALIBRATION_CROPS + _CHECK_CROPS)
     fp32, int8 = folder / "fp32.onnx", folder / "int8.onnx"
@@ -79,7 +79,7 @@ def prepare_graphs(name: str, revision: str, folder: Path) -> None:
         with warnings.catch_warnings(action="ignore"):
             # The newer exporter needs onnxscript and takes several times as long.
             torch.onnx.export(
-                load_backbone(name, revision),
+                backbone,
                 (torch.from_numpy(crops[:1]),),
                 fp32,
                 input_names=["pixels"],

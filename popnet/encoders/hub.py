@@ -1,6 +1,7 @@
 """Pretrained weights from Hugging Face."""
 
 import json
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,6 +10,13 @@ from safetensors import SafetensorError, safe_open
 
 from popnet.encoders.folders import is_unwritable
 from popnet.errors import PopnetError
+
+# The revision of each where the settings give none. Any other repository starts from its main branch.
+PINNED = {
+    "timm/resnet50.tv_in1k": "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+    "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 
 def _is_whole(path: Path) -> bool:
@@ -51,3 +59,13 @@ def from_hub(repository: str, file: str, revision: str, remedy: str = "") -> Pat
     path.resolve().unlink()
     path.unlink(missing_ok=True)
     raise PopnetError(f"{file} from {repository} arrived damaged and was deleted. Run again{remedy}.")
+
+
+def is_commit(revision: str | None) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}", revision or ""))
+
+
+def commit_of(repository: str, file: str, revision: str | None, remedy: str = "") -> str:
+    """The commit that a branch or a tag stands for now, which names the file's folder in the cache."""
+    path = _download(repository, file, revision or "main", remedy, again=False)
+    return path.parents[len(Path(file).parts) - 1].name

@@ -1,7 +1,8 @@
 """One input of many videos, as sequences of vectors. Frames and words both take this form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,18 +15,18 @@ _MEANS_AT_ONCE = 1024
 class Sequences:
     """Points into tables of vectors, which may be memory-mapped, so that only a batch is ever held."""
 
-    tables: Sequence[NDArray[np.float16]]  # each [vectors, width]
+    tables: Sequence[Any]  # each [vectors, width]: an array, mostly of float16, or one tensor on a device
     table: NDArray[np.intp]  # [videos], which table holds the video
     index: NDArray[np.int32]  # [videos, longest], its vectors in that table
     lengths: NDArray[np.intp]  # [videos], 0 where the input is absent
 
     @classmethod
-    def of(cls, items: Sequence[NDArray[np.float16]]) -> "Sequences":
-        """From one array [length, width] for each video."""
+    def of(cls, items: Sequence[NDArray[Any]]) -> "Sequences":
+        """From one array [length, width] for each video. The length is 0 where the input is absent."""
         lengths = np.array([len(item) for item in items], dtype=np.intp)
         steps = np.arange(max(1, lengths.max()))
         index = np.where(steps < lengths[:, None], (lengths.cumsum() - lengths)[:, None] + steps, 0)
-        vectors = np.concatenate([*items, np.zeros((1, items[0].shape[1]), np.float16)])
+        vectors = np.concatenate([*items, np.zeros((1, items[0].shape[1]))], dtype=np.float16)
         return cls([vectors], np.zeros_like(lengths), index.astype(np.int32), lengths)
 
     @property
@@ -38,12 +39,12 @@ class Sequences:
     def hide(self, absent: NDArray[np.bool_]) -> "Sequences":
         return replace(self, lengths=np.where(absent, 0, self.lengths))
 
-    def take(self, rows: Rows) -> tuple[NDArray[np.float16], NDArray[np.bool_]]:
-        """Items [rows, length, width], and present [rows, length], which is False on padding."""
-        length = max(1, int(self.lengths[rows].max()))
+    def take(self, rows: Rows, length: int = 0) -> tuple[Any, NDArray[np.bool_]]:
+        """Every batch is cut here: items [rows, length, width], and present [rows, length], False on padding."""
+        length = max(1, length, int(self.lengths[rows].max()))
         index, present = self.index[rows, :length], np.arange(length) < self.lengths[rows, None]
         if len(self.tables) == 1:
-            return self.tables[0].take(index, axis=0), present
+            return self.tables[0][index], present
         items = np.empty((*index.shape, self.width), np.float16)
         for table in np.unique(self.table[rows]):
             held = self.table[rows] == table
@@ -67,3 +68,8 @@ class Sequences:
                 averaging = sparse.csr_array((weights, columns, np.concatenate([[0], lengths.cumsum()])))
                 means[rows] = averaging @ vectors[distinct].astype(np.float32)
         return means
+
+
+def most_varied_lengths(inputs: Iterable[Sequences]) -> NDArray[np.intp]:
+    """Those to sort by, so that batches hold the least padding."""
+    return max((sequences.lengths for sequences in inputs), key=np.std)

@@ -8,6 +8,7 @@ import json
 import shutil
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,16 +19,29 @@ from tokenizers import Tokenizer
 
 from popnet.console import note
 from popnet.encoders.folders import prepared
-from popnet.encoders.hub import from_hub
+from popnet.encoders.hub import PINNED, commit_of, from_hub, is_commit
 from popnet.errors import MediaError, PopnetError
 from popnet.media.files import content_key
 from popnet.settings import WordSettings
 
+_GLOVE_REMEDY = ", or give a file of vectors with words.path=FILE"
+
+
+def resolved_words(settings: WordSettings) -> WordSettings:
+    """With a commit as its revision, unless the vectors are the user's own."""
+    revision = settings.revision or PINNED.get(settings.repository)
+    if settings.path is None and not is_commit(revision):
+        is_glove = settings.kind == "glove"
+        file, remedy = (settings.file.partition("/")[0], _GLOVE_REMEDY) if is_glove else ("tokenizer.json", "")
+        revision = commit_of(settings.repository, file, revision, remedy)
+    return replace(settings, revision=None if settings.path else revision)
+
 
 def prepared_words(settings: WordSettings) -> Path:
+    """`settings` are resolved."""
     make = _prepare_glove if settings.kind == "glove" else _prepare_subwords
     if settings.path is None:
-        name = f"{settings.kind}-{settings.repository}-{settings.file}-{settings.revision[:12]}"
+        name = f"{settings.kind}-{settings.repository}-{settings.file}-{str(settings.revision)[:12]}"
         return prepared(name, partial(make, settings))
     path = Path(settings.path).expanduser()
     if settings.kind != "glove" and path.is_file():
@@ -71,7 +85,7 @@ def _prepare_subwords(settings: WordSettings, folder: Path) -> None:
         steps.append(("config.json", copy_config))
     for file, step in steps:
         if settings.path is None:
-            source, path = settings.repository, from_hub(settings.repository, file, settings.revision)
+            source, path = settings.repository, from_hub(settings.repository, file, str(settings.revision))
         else:
             source, path = f"words.path={settings.path}", Path(settings.path).expanduser() / file
         try:
@@ -91,8 +105,7 @@ def _prepare_glove(settings: WordSettings, folder: Path) -> None:
     archive, _, member = settings.file.partition("/")
 
     if settings.path is None:
-        remedy = ", or give a file of vectors with words.path=FILE"
-        path = from_hub(settings.repository, archive, settings.revision, remedy)
+        path = from_hub(settings.repository, archive, str(settings.revision), _GLOVE_REMEDY)
         try:
             with zipfile.ZipFile(path) as files, io.TextIOWrapper(files.open(member), "utf-8", newline="\n") as lines:
                 words, vectors = parse_vectors(lines, member)

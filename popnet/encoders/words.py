@@ -34,14 +34,14 @@ def open_tokenizer(description: str) -> Any:
 
 
 class Words:
-    def __init__(self, folder: Path, max_tokens: int) -> None:
-        """`folder` is as `word_files` prepares it."""
+    def __init__(self, folder: Path, max_tokens: int, device: str | None = None, tuned: bytes | None = None) -> None:
+        """`folder` is as `word_files` prepares it. The rest is for contextual vectors."""
         self._max_tokens = max_tokens
-        self._context, self._subwords = None, None
+        self.context, self._subwords = None, None
         if (folder / "config.json").exists():
             from popnet.encoders.contextual import Context
 
-            self._context = Context(folder)
+            self.context = Context(folder, device, tuned)
         else:
             self._vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
         if (folder / "tokenizer.json").exists():
@@ -58,12 +58,20 @@ class Words:
         tokens = (_GLOVE_TOKEN.findall(text.lower().replace("’", "'")) for text in texts)
         return [[self._ids.get(token, unknown) for token in text] for text in tokens]
 
-    def encode(self, headlines: Sequence[str | None]) -> Sequences:
+    def _read_ids(self, headlines: Sequence[str | None]) -> list[list[int]]:
         longest = self._max_tokens * _CHARACTERS_A_TOKEN
         texts = [" ".join((headline or "")[:longest].split()) for headline in headlines]
-        ids = [row[: self._max_tokens] for row in self._token_ids(texts)]
-        if self._context and self._subwords:
-            return self._context.encode(ids, tuple(self._subwords.encode("").ids))
+        return [row[: self._max_tokens] for row in self._token_ids(texts)]
+
+    def states_before(self, headlines: Sequence[str | None], last_layers: int) -> Sequences:
+        """What the last layers of a contextual model read, with the marks that open and close each text."""
+        assert self.context and self._subwords
+        return self.context.states_before(self._read_ids(headlines), tuple(self._subwords.encode("").ids), last_layers)
+
+    def encode(self, headlines: Sequence[str | None]) -> Sequences:
+        ids = self._read_ids(headlines)
+        if self.context and self._subwords:
+            return self.context.encode(ids, tuple(self._subwords.encode("").ids))
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
         index = np.zeros((len(ids), max(1, lengths.max(initial=0))), np.int32)
         index[np.arange(index.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(ids), np.int32)

@@ -4,16 +4,16 @@ Each measure takes `counts` [resamples, videos], how often a resample holds each
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 
 from popnet.data.targets import Target
 from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, listed_pairs, pair_count, pick_gain
 from popnet.evaluation.units import effective_count
+from popnet.results import Measures, PairCounts
 
 RESAMPLES = 400
 _CELLS_AT_ONCE = 2_000_000
@@ -105,6 +105,8 @@ def _resamples(units: NDArray[np.int64]) -> Iterator[Floats]:
 
 def _widened(samples: Floats, units: NDArray[np.int64]) -> Floats:
     """A bootstrap of few units is too sure of itself. This gives its resamples the spread of Student's t."""
+    from scipy import special
+
     freedom = max(effective_count(units) - 1, 1)
     factor = np.sqrt(1 + 1 / freedom) * special.stdtrit(freedom, 0.975) / special.ndtri(0.975)
     return samples[0] + factor * (samples - samples[0])
@@ -140,18 +142,16 @@ def interval(samples: Floats, least: float = -np.inf, most: float = np.inf) -> l
     return np.quantile(drawn, [0.025, 0.975]).clip(least, most).tolist() if len(drawn) else None
 
 
-def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str, Any]:
+def summarise(samples: Mapping[str, Floats], rows: pl.DataFrame, scores: Floats, target: Target) -> Measures:
     """A measure that these rows cannot give is None."""
-    summary: dict[str, Any] = {
-        key: float(values[0]) if np.isfinite(values[0]) else None for key, values in samples.items()
-    }
+    summary: Measures = {key: float(values[0]) if np.isfinite(values[0]) else None for key, values in samples.items()}
     if target.divisor.compares_arms:
         summary["pick_gain"] = pick_gain(rows, scores.round(6))
     intervals = {key: interval(values, -1 if key == "spearman" else 0, 1) for key, values in samples.items()}
     return summary | {"intervals": intervals}
 
 
-def count_pairs(rows: pl.DataFrame, target: Target) -> dict[str, int]:
+def count_pairs(rows: pl.DataFrame, target: Target) -> PairCounts:
     """How many pairs stand behind each measure of pairs."""
     if target.divisor.compares_arms:
         won = arm_pairs(rows).filter("won")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from popnet.evaluation.metrics import interval
 from popnet.evaluation.pairs import Floats
+from popnet.results import Gain
 
 _TOO_FEW = 30  # a bootstrap of fewer rows is not to be trusted
 _FEW = 100  # with fewer, finding nothing says little
@@ -18,7 +19,7 @@ class Verdict:
 
     adds: bool | None
     sentence: str
-    gain: dict[str, float | list[float]]
+    gain: Gain
 
 
 def judge(

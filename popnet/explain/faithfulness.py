@@ -2,7 +2,6 @@
 
 import copy
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,16 +10,19 @@ from numpy.typing import NDArray
 
 from popnet.console import progress
 from popnet.encoders import jobs
+from popnet.encoders.encoder import Encoder
 from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError
-from popnet.explain.explanation import Seen, as_video, evidence_in, look_at_row
+from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.explain.grids import Evidence, enlarge
-from popnet.explain.heatmaps import grad_cam
-from popnet.explain.variants import repeated
 from popnet.explain.words import word_effects
+from popnet.inputs.pictures import Seen
 from popnet.inputs.videos import Videos
+from popnet.nets.grad_cam import grad_cam
 from popnet.nets.network import Network
 from popnet.predictor.predictor import Predictor
+from popnet.results import Faithfulness
+from popnet.terms.neural import NeuralTerm
 
 _HEADLINES, _PICTURES, _VIDEOS = 300, 200, 40  # at most
 _REMOVED_SHARE = 0.2
@@ -32,10 +34,8 @@ Drops = tuple[float, float]  # in the score, from removing the top and from remo
 
 def _drops(predictor: Predictor, video: Videos, name: str, versions: list[NDArray[np.float16]]) -> Drops:
     """`versions` are the input's features: whole, without the top, and without a random part."""
-    copies = repeated(video, len(versions))
-    whole, top, random = predictor.model.score(
-        Videos(copies.frame, copies.inputs | {name: Sequences.of(versions)}), predictor.past
-    )
+    copies = video.repeated(len(versions)).showing(name, Sequences.of(versions))
+    whole, top, random = predictor.model.score(copies, predictor.past)
     return whole - top, whole - random
 
 
@@ -46,7 +46,7 @@ def _without_frames(seen: Seen, evidence: Evidence, random: np.random.Generator)
 
 
 def _without_regions(
-    predictor: Predictor, seen: Seen, evidence: Evidence, random: np.random.Generator
+    encoder: Encoder, seen: Seen, evidence: Evidence, random: np.random.Generator
 ) -> list[NDArray[np.float16]]:
     """The hottest fifth of each frame takes the frame's mean colour. The random fifth has the same shape, shifted."""
     cams = np.stack([enlarge(cam, jobs.SIDE, jobs.SIDE) for cam in evidence.cam])
@@ -55,7 +55,7 @@ def _without_regions(
     plain = seen.pixels.mean(axis=(1, 2), keepdims=True).astype(np.uint8)
     return [
         seen.features,
-        *(predictor.extractor.encoder.features(np.where(mask[..., None], plain, seen.pixels)) for mask in masks),
+        *(encoder.features(np.where(mask[..., None], plain, seen.pixels)) for mask in masks),
     ]
 
 
@@ -71,32 +71,40 @@ def _correlation(first: Evidence, second: Evidence) -> float:
     return float(left @ right / max(np.sqrt((left @ left) * (right @ right)), 1e-12))
 
 
-def _compared(drops: list[Drops]) -> dict[str, Any]:
+def _compared(drops: list[Drops]) -> Faithfulness:
     top, random = np.transpose(drops)
     gain = top - random
     passed = len(gain) > 1 and gain.mean() > _CLEAR_Z * gain.std(ddof=1) / np.sqrt(len(gain))
-    sizes = {"top_drop": top.mean(), "random_drop": random.mean(), "random_change": np.abs(random).mean()}
-    return {"videos": len(drops), **{name: float(size) for name, size in sizes.items()}, "passed": bool(passed)}
+    return Faithfulness(
+        videos=len(drops),
+        top_drop=float(top.mean()),
+        random_drop=float(random.mean()),
+        random_change=float(np.abs(random).mean()),
+        passed=bool(passed),
+    )
 
 
 def _word_drops(predictor: Predictor, rows: pl.DataFrame, random: np.random.Generator) -> dict[str, list[Drops]]:
     drops = defaultdict(list)
-    for words in word_effects(predictor, predictor.prepare(rows), predictor.past):
+    for words in word_effects(predictor, predictor.prepare(rows)):
         if len(words) > 1:
-            other = words[random.integers(len(words))].effect
-            drops["words"].append((max(word.effect for word in words), other))
-        if len(words) > 1 and predictor.words:
+            other = words[random.integers(len(words))]["effect"]
+            drops["words"].append((max(word["effect"] for word in words), other))
+        if len(words) > 1 and predictor.model.term(NeuralTerm):
             # Attention has no sign, so here the size of the change counts.
-            drops["word_attention"].append((abs(max(words, key=lambda word: word.attention).effect), abs(other)))
+            drops["word_attention"].append((abs(max(words, key=lambda word: word["attention"])["effect"]), abs(other)))
     return drops
 
 
-def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
+def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Faithfulness]:
     """On a fixed sample of a table's rows. Rows whose media cannot be read are passed over."""
     rows, random = rows.sample(fraction=1, shuffle=True, seed=0), np.random.default_rng(0)
-    headlines = rows.drop_nulls("headline").head(_HEADLINES * predictor.model.weighs("headline"))
-    drops = defaultdict(list, _word_drops(predictor, headlines, random) if headlines.height else {})
-    count = _VIDEOS if predictor.model.weighs("frames") else _PICTURES * predictor.model.weighs("thumbnail")
+    model, headline, neural = predictor.model, predictor.inputs.headline, predictor.model.term(NeuralTerm)
+    drops = defaultdict[str, list[Drops]](list)
+    if headline and model.weighs(headline.name) and headline.cells(rows).count():
+        drops |= _word_drops(predictor, rows.filter(headline.cells(rows).is_not_null()).head(_HEADLINES), random)
+    pictures = {name: each for name, each in predictor.inputs.pictures.items() if model.weighs(name)}
+    count = min((_VIDEOS if each.times else _PICTURES for each in pictures.values()), default=0)
     correlations = []
     with progress("Testing explanations", min(count, rows.height), "video") as bar:
         for row in rows.head(count).iter_slices(1):
@@ -105,19 +113,22 @@ def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Any]:
                 seen = look_at_row(predictor, row)
             except MediaError:
                 continue
-            video = as_video(predictor, row, seen)
-            weighed = {name: each for name, each in seen.items() if predictor.model.weighs(name)}
+            video = predictor.prepare(row, seen=seen)
+            weighed = {name: each for name, each in seen.items() if name in pictures}
             for name, evidence in evidence_in(predictor, video, weighed).items():
                 drops["regions"].append(
-                    _drops(predictor, video, name, _without_regions(predictor, seen[name], evidence, random))
+                    _drops(
+                        predictor, video, name, _without_regions(pictures[name].encoder, seen[name], evidence, random)
+                    )
                 )
                 if len(evidence.cam) > 1:
                     drops["frames"].append(
                         _drops(predictor, video, name, _without_frames(seen[name], evidence, random))
                     )
-                if predictor.model.weights.fusion:
-                    networks, maps = (predictor.network, _randomised(predictor.network)), {name: seen[name].maps}
-                    correlations.append(_correlation(*(grad_cam(each, video.inputs, maps)[name] for each in networks)))
+                if neural and neural.name in model.terms_moved_by(name):
+                    networks = neural.network, _randomised(neural.network)
+                    cams = (grad_cam(each, video.inputs, name, seen[name].maps) for each in networks)
+                    correlations.append(_correlation(*(Evidence(evidence.attention, cam) for cam in cams)))
     result = {name: _compared(each) for name, each in drops.items()}
     if correlations:
         mean = float(np.mean(correlations))

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,20 +9,13 @@ from numpy.typing import NDArray
 from popnet.encoders.words import Word
 from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
-from popnet.inputs.representations import HEADLINE_CHARACTERS
+from popnet.inputs.headline import CHARACTERS_READ, Headline
 from popnet.inputs.videos import Videos
-from popnet.predictor.model import Past
 from popnet.predictor.predictor import Predictor
+from popnet.results import WordEffect
+from popnet.terms.neural import NeuralTerm
 
 METHODS = ("deletion", "integrated-gradients")
-
-
-@dataclass(frozen=True)
-class WordEffect:
-    word: str
-    attention: float
-    effect: float  # on the score; positive where the word raises it
-    joined: bool  # no space stands between it and the next word
 
 
 def deleted(headline: str, word: Word) -> str:
@@ -41,48 +33,55 @@ def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> NDArray[np.f
     return np.bincount(owners, values[: len(owners)], len(words)).astype(float)
 
 
-def _deletions(predictor: Predictor, videos: Videos, split: list[list[Word]], past: Past) -> list[NDArray[np.float64]]:
+def _deletions(
+    predictor: Predictor, headline: Headline, videos: Videos, split: list[list[Word]]
+) -> list[NDArray[np.float64]]:
     """Scores each headline whole and without each word, all in one batch."""
     versions = []
-    for headline, words in zip(videos.frame["headline"], split, strict=True):
+    for text, words in zip(headline.cells(videos.frame), split, strict=True):
         # Words that no part of the model reaches cannot matter, which bounds the work on a long caption.
         tokens_before = np.cumsum([0, *(word.tokens for word in words)])
         in_reach = tokens_before < predictor.settings.words.max_tokens
-        read = [
-            word for word, reached in zip(words, in_reach, strict=False) if reached or word.start < HEADLINE_CHARACTERS
-        ]
-        versions.append([headline, *(deleted(headline, word) for word in read)])
+        read = [word for word, reached in zip(words, in_reach, strict=False) if reached or word.start < CHARACTERS_READ]
+        versions.append([text, *(deleted(text, word) for word in read)])
     counts = [len(texts) for texts in versions]
     copies = videos.select(np.repeat(np.arange(len(videos)), counts))
-    scores = predictor.model.score(with_headlines(copies, list(itertools.chain(*versions)), predictor.words), past)
+    scores = predictor.model.score(with_headlines(copies, headline, list(itertools.chain(*versions))), predictor.past)
     return [
         np.pad(each[0] - each[1:], (0, len(words) + 1 - len(each)))
         for each, words in zip(np.split(scores, np.cumsum(counts)[:-1]), split, strict=True)
     ]
 
 
-def word_effects(predictor: Predictor, videos: Videos, past: Past, method: str = "deletion") -> list[list[WordEffect]]:
+def word_effects(predictor: Predictor, videos: Videos, method: str = "deletion") -> list[list[WordEffect]]:
     """For each video. By default a word's effect is the whole score with it, less the whole score without it."""
     if method not in METHODS:
         raise PopnetError(f"--words is {method}, but must be {' or '.join(METHODS)}.")
-    headlines, model = videos.frame["headline"].fill_null(""), predictor.model
-    if not model.reads_headlines:
-        return [[] for _ in headlines]
-    split = [predictor.words.split(text) if predictor.words else _spaced_words(text) for text in headlines]
-    attention = np.zeros((len(videos), 0), np.float32)  # n-grams attend to nothing
-    if predictor.words:
-        attention = model.neural.attention(videos.inputs, "headline")
-    if not model.weighs("headline"):
+    headline, model, neural = predictor.inputs.headline, predictor.model, predictor.model.term(NeuralTerm)
+    if headline is None:
+        return [[] for _ in range(len(videos))]
+    headlines, has_tokens = headline.cells(videos.frame).fill_null(""), headline.name in videos.inputs
+    split = [headline.words.split(text) if has_tokens else _spaced_words(text) for text in headlines]
+    attention = neural.attention(videos, headline.name) if neural else np.zeros((len(videos), 0), np.float32)
+    if not model.weighs(headline.name):
         effects = [np.zeros(len(words)) for words in split]
     elif method == "deletion":
-        effects = _deletions(predictor, videos, split, past)
+        effects = _deletions(predictor, headline, videos, split)
+    elif neural is None:
+        raise PopnetError("This run has no neural network, so it has no gradients. Use --words deletion.")
     else:
         from popnet.explain.gradients import integrated_gradients
 
-        effects = list(map(_sum_by_word, integrated_gradients(predictor, videos), split))
+        credits = integrated_gradients(neural, videos, headline.name) * model.weights.terms[neural.name]
+        effects = list(map(_sum_by_word, credits, split))
     return [
         [
-            WordEffect(text[word.start : word.end], share, effect, bool(text[word.end : word.end + 1].strip()))
+            WordEffect(
+                word=text[word.start : word.end],
+                attention=share,
+                effect=effect,
+                joined=bool(text[word.end : word.end + 1].strip()),
+            )
             for word, share, effect in zip(
                 words, _sum_by_word(tokens, words).tolist(), changes.round(6).tolist(), strict=True
             )

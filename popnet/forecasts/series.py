@@ -13,6 +13,7 @@ from popnet.data.numbers import EMPTY_MARKS, parse_numbers
 from popnet.data.sheets import Sheet, read_sheet
 from popnet.data.table import located, split_names
 from popnet.errors import PopnetError
+from popnet.inputs.collection import default_columns
 
 _WIDE = re.compile(r"views?(\d+)h?")
 _HOUR_NAMES = ("hour", "hours", "age_hours")
@@ -53,7 +54,11 @@ def read_series(source: TableSource, columns: dict[str, str]) -> Series:
     """Wide: `views_1`, `views_2`, ... Long: `id`, `hour` and `views`."""
     sheet = read_sheet(source, ["views_1", "views_24", *_HOUR_NAMES, *columns.values()])
     found = map_columns(
-        sheet.cells, sheet.name, {ours: theirs for ours, theirs in columns.items() if ours != "hour"}, ()
+        sheet.cells,
+        sheet.name,
+        {ours: theirs for ours, theirs in columns.items() if ours != "hour"},
+        (),
+        default_columns(),
     )
     frame = pl.DataFrame(
         {

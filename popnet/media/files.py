@@ -1,6 +1,7 @@
 """What holds for every media file: that it exists, how large its frames may be, and its identity."""
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
 from popnet.errors import MediaError
@@ -38,3 +39,17 @@ def content_key(path: str | Path) -> str:
     except OSError as error:
         raise MediaError(f"it cannot be opened ({error.strerror})") from error
     return digest.hexdigest()[:32]
+
+
+def content_keys(paths: Collection[str]) -> dict[str, str | MediaError]:
+    from popnet.console import progress  # workers import this module, and need no bar
+
+    keys = dict[str, str | MediaError]()
+    with progress("Finding files", len(paths), "file") as bar:
+        for path in paths:
+            try:
+                keys[path] = content_key(path)
+            except MediaError as error:
+                keys[path] = error
+            bar.update()
+    return keys

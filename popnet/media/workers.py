@@ -70,6 +70,11 @@ class Workers:
         for _ in range(self.count):
             self._idle.put(None)
 
+    def grow(self, count: int) -> None:
+        for _ in range(self.count, count):
+            self._idle.put(None)
+        self.count = max(self.count, count)
+
     def start(self) -> None:
         """Starts them all now, so that they load their libraries while the caller does other things."""
         for worker in [self._idle.get() for _ in range(self.count)]:

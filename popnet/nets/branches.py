@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from popnet.nets.noise import Dropout, uniform
+
 _FEATURE_SCALE = 0.1  # thousands of features at unit scale would overfit within one epoch
 _FEATURE_DROPOUT = 0.5
 _WORD_DROPOUT, _DIMENSION_DROPOUT = 0.15, 0.1
@@ -22,9 +24,9 @@ class BranchOutput(NamedTuple):
     present: Tensor  # [batch]
 
 
-def _drop(vectors: Tensor, shape: tuple[int, ...], chance: float) -> Tensor:
-    """A mask of `shape` that is shared along its axes of size 1."""
-    return vectors * (torch.rand(shape, device=vectors.device) >= chance).to(vectors.dtype)
+def _drop(vectors: Tensor, draws: Tensor, chance: float) -> Tensor:
+    """`draws` are uniform, and are shared along their axes of size 1."""
+    return vectors * (draws >= chance).to(vectors.dtype)
 
 
 class FrameEncoder(nn.Module):
@@ -50,7 +52,8 @@ class FrameEncoder(nn.Module):
         # Centring, scaling and dropout are folded into the weights, which spares three passes over the batch.
         weight = self.layer.weight * self.scale
         if self.training:
-            weight = _drop(weight, (1, weight.shape[1]), _FEATURE_DROPOUT) / (1 - _FEATURE_DROPOUT)
+            draws = torch.rand(1, weight.shape[1], device=weight.device)
+            weight = _drop(weight, draws, _FEATURE_DROPOUT) / (1 - _FEATURE_DROPOUT)
         return nn.functional.linear(vectors.float(), weight, self.layer.bias - weight @ self.centre).relu()
 
 
@@ -68,8 +71,10 @@ class WordEncoder(nn.Module):
         batch, length, features = vectors.shape
         vectors = vectors.float()
         if self.training:
-            vectors = _drop(vectors, (batch, 1, features), _DIMENSION_DROPOUT) / (1 - _DIMENSION_DROPOUT)
-            vectors = _drop(vectors, (batch, length, 1), _WORD_DROPOUT)
+            vectors = _drop(vectors, uniform((batch, 1, features), vectors.device), _DIMENSION_DROPOUT) / (
+                1 - _DIMENSION_DROPOUT
+            )
+            vectors = _drop(vectors, uniform((batch, length, 1), vectors.device), _WORD_DROPOUT)
         # Reverses each headline's tokens and leaves its padding behind them. It is its own inverse.
         rows = torch.arange(batch, device=vectors.device).unsqueeze(1)
         mirrored = (present.sum(dim=1, keepdim=True) - 1 - torch.arange(length, device=vectors.device)) % length
@@ -81,9 +86,20 @@ class Branch(nn.Module):
     def __init__(self, *, encoder: FrameEncoder | WordEncoder, pool: nn.Module, dropout: float) -> None:
         super().__init__()
         self.encoder, self.pool = encoder, pool
-        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(encoder.width, 1))
+        self.head = nn.Sequential(Dropout(dropout), nn.Linear(encoder.width, 1))
 
     def forward(self, items: Items) -> BranchOutput:
         embedding, attention = self.pool(self.encoder(*items), items.present)
         present = items.present.any(dim=1)
         return BranchOutput(self.head(embedding).squeeze(-1) * present, embedding, attention, present)
+
+
+class TunedBranch(nn.Module):
+    """A branch behind the pretrained encoder that feeds it."""
+
+    def __init__(self, *, pretrained: nn.Module, branch: Branch) -> None:
+        super().__init__()
+        self.pretrained, self.branch = pretrained, branch
+
+    def forward(self, items: Items) -> BranchOutput:
+        return self.branch(Items(*self.pretrained(*items)))

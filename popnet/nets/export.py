@@ -8,11 +8,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from popnet.encoders.encoder import has_gpu
 from popnet.errors import PopnetError
 from popnet.nets.branches import Items
-from popnet.nets.network import Network, build_network
-from popnet.settings import Settings
+from popnet.nets.network import Network
 
 
 class _Flat(nn.Module):
@@ -51,8 +49,14 @@ def export_network(network: Network, widths: Mapping[str, int]) -> tuple[bytes, 
     return graph.getvalue(), safetensors.torch.save(network.state_dict())
 
 
-def load_network(weights: bytes, widths: Mapping[str, int], settings: Settings) -> Network:
-    with torch.random.fork_rng([]):  # loading must not move the caller's random numbers
-        network = build_network(widths, settings)
+def load_network(network: Network, weights: bytes, device: str) -> Network:
     network.load_state_dict(safetensors.torch.load(weights))
-    return network.eval().requires_grad_(False).to("cuda" if has_gpu() else "cpu")
+    return network.eval().to(device)
+
+
+def ready_for_gradients(network: Network) -> Network:
+    """At its inputs. cuDNN refuses a recurrent layer's backward pass in eval mode; without dropout, both are alike."""
+    for module in network.modules():
+        if isinstance(module, nn.RNNBase):
+            module.train().dropout = 0.0
+    return network.requires_grad_(False)

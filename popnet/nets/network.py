@@ -1,15 +1,14 @@
 """The branches and their fusion."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from popnet.errors import PopnetError
-from popnet.nets.branches import Branch, BranchOutput, FrameEncoder, Items, WordEncoder
-from popnet.nets.pooling import AttentionPool
-from popnet.settings import Settings
+from popnet.nets.branches import Branch, BranchOutput, Items
+from popnet.nets.noise import Dropout, uniform
+from popnet.settings import ModelSettings
 
 
 class Fusion(nn.Module):
@@ -26,15 +25,13 @@ class Fusion(nn.Module):
         last = nn.Linear(width, 1)
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
-        self.layers = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(sum(widths), width), nn.ReLU(), nn.Dropout(dropout), last
-        )
+        self.layers = nn.Sequential(Dropout(dropout), nn.Linear(sum(widths), width), nn.ReLU(), Dropout(dropout), last)
         self.register_buffer("shares", torch.ones(len(widths)))
 
     def forward(self, logits: Tensor, embeddings: list[Tensor]) -> Tensor:
         """logits: [batch, branches]; embeddings: [batch, width] for each. Returns the logit [batch]."""
         if self.training and len(embeddings) > 1:
-            kept = torch.rand_like(logits) >= self.input_dropout
+            kept = uniform(logits.shape, logits.device) >= self.input_dropout
             logits = logits * kept
             embeddings = [embedding * kept[:, [branch]] for branch, embedding in enumerate(embeddings)]
         return (logits * self.shares).sum(dim=1) + self.layers(torch.cat(embeddings, dim=1)).squeeze(-1)
@@ -46,6 +43,8 @@ class NetworkOutput(NamedTuple):
 
 
 class Network(nn.Module):
+    """Reads a batch: `Items` for each input's name."""
+
     def __init__(self, *, branches: Mapping[str, Branch], fusion: Fusion) -> None:
         super().__init__()
         self.branches, self.fusion = nn.ModuleDict(branches), fusion
@@ -57,23 +56,7 @@ class Network(nn.Module):
         return NetworkOutput(logit * torch.stack(present).any(dim=0), outputs)
 
 
-def _frame_pool(config: Mapping[str, Any], width: int) -> nn.Module:
-    from hydra.errors import InstantiationException
-    from hydra.utils import instantiate
-
-    try:
-        return instantiate(config, width=width)
-    except InstantiationException as error:
-        raise PopnetError(f"The pooling {config['_target_']} cannot be built: {error.__cause__}") from error
-
-
-def build_network(features: Mapping[str, int], settings: Settings) -> Network:
-    """`features` gives the width of each input's vectors: frames, thumbnail, headline."""
-    model, branches = settings.model, {}
-    for name, count in features.items():
-        encoder = (WordEncoder if name == "headline" else FrameEncoder)(features=count, width=model.width)
-        pool = _frame_pool(settings.pooling, encoder.width) if name == "frames" else AttentionPool(encoder.width)
-        branches[name] = Branch(encoder=encoder, pool=pool, dropout=model.dropout)
+def build_network(branches: Mapping[str, Branch], model: ModelSettings) -> Network:
     widths = [branch.encoder.width for branch in branches.values()]
     fusion = Fusion(widths=widths, width=model.width, dropout=model.dropout, input_dropout=model.input_dropout)
     return Network(branches=branches, fusion=fusion)

@@ -1,9 +1,12 @@
 """From a sequence to one vector."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from popnet.settings import instantiate
 
 
 class Pooled(NamedTuple):
@@ -47,3 +50,7 @@ class LstmPool(nn.Module):
 
     def forward(self, items: Tensor, present: Tensor) -> Pooled:
         return self.mean(self.lstm(items)[0], present)
+
+
+def build_pool(entry: Mapping[str, Any], width: int) -> nn.Module:
+    return instantiate("pooling", entry, width=width)

@@ -2,23 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from popnet.errors import PopnetError
+from popnet.results import Metrics
 
 RECORD = "model/model.json"  # absent while a run is being replaced
-WORDS = "model/words"
+HISTORY, INPUTS, TERMS = "model/history.parquet", "model/inputs", "model/terms"
 UNFINISHED = ".popnet-training"
 EVALUATION_FILES = ("metrics.json", "report.html", "test_predictions.csv")
-MODEL_FILES = (
-    "model/history.parquet",
-    "model/network.onnx",
-    "model/network.safetensors",
-    "model/precedent.safetensors",
-    "model/stack.json",
-    "model/stack.safetensors",
-)
-RUN_FILES = (RECORD, *MODEL_FILES, *EVALUATION_FILES, "config.yaml", "splits.csv")
+RUN_FILES = (RECORD, HISTORY, *EVALUATION_FILES, "config.yaml", "splits.csv")
 
 
 def require_run(folder: Path) -> None:
@@ -33,12 +26,21 @@ class RunFiles:
     def __init__(self, folder: Path) -> None:
         require_run(folder)
         self.folder = folder
-        names = [name for name in (RECORD, *MODEL_FILES, *EVALUATION_FILES) if (folder / name).is_file()]
-        self._contents = {name: (folder / name).read_bytes() for name in names}
-        self.require_unchanged()
+        # Inputs read their own folders, which may be large.
+        paths = [folder / RECORD, *folder.glob("model/*"), *folder.glob(f"{TERMS}/**/*")]
+        paths += [folder / name for name in EVALUATION_FILES]
+        self._contents = {
+            path.relative_to(folder).as_posix(): path.read_bytes() for path in dict.fromkeys(paths) if path.is_file()
+        }
+        self._has_other_files = any(path.is_file() for path in folder.glob("model/*/**/*") if path not in paths)
+        self._require_unchanged()
 
-    def require_unchanged(self) -> None:
-        """To be called after reading any other file of the folder."""
+    def confirm_other_reads(self) -> None:
+        """To be called once the inputs have read their folders."""
+        if self._has_other_files:
+            self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
         record = self.folder / RECORD
         if not record.is_file() or record.read_bytes() != self._contents.get(RECORD):
             raise PopnetError(f"{self.folder} was trained again while it was being read. Open it again.")
@@ -50,6 +52,18 @@ class RunFiles:
         if name not in self._contents:
             raise self.damaged(f"it has no {name}")
         return self._contents[name]
+
+    def below(self, folder: str) -> dict[str, bytes]:
+        return {
+            name.removeprefix(f"{folder}/"): each
+            for name, each in self._contents.items()
+            if name.startswith(f"{folder}/")
+        }
+
+    def metrics(self) -> Metrics:
+        if "verdict" not in (found := self.json("metrics.json")):
+            raise self.damaged("metrics.json holds no figures")
+        return cast(Metrics, found)
 
     def json(self, name: str) -> dict[str, Any]:
         try:

@@ -1,25 +1,113 @@
 """Runs of earlier formats, brought up to date in memory. Their files are never changed."""
 
+import json
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
+from omegaconf import OmegaConf
 
 from popnet.errors import PopnetError
-from popnet.predictor.files import RunFiles
+from popnet.predictor.files import RECORD, RUN_FILES, RunFiles
 
 _FILE_KEYS = r"^([0-9a-f]{32})(?:\x1f([0-9a-f]{32}))?$"
+_INPUTS = {
+    name: f"popnet.inputs.{name}.{name.capitalize()}"
+    for name in ("frames", "thumbnail", "headline", "description", "category", "weekday")
+}
+_TERMS = {
+    "fusion": "popnet.terms.neural.NeuralTerm",
+    "precedent": "popnet.terms.precedent.Precedent",
+    "stack": "popnet.classic.stack.Stack",
+}
+_INPUT_OF = {"ngrams": "headline", "meaning": "headline", "lookalikes": "thumbnail"}  # the others have its name
+_ADDED_SETTINGS = {
+    "optimizer": {"_target_": "torch.optim.AdamW"},
+    "finetune": {"inputs": [], "blocks": 1, "lr_scale": 1.0, "batch_size": 1, "max_epochs": 1, "augment": False},
+}
+_FORMAT_1_FILES = (
+    *(
+        f"model/{name}"
+        for name in ("network.onnx", "network.safetensors", "precedent.safetensors", "stack.json", "stack.safetensors")
+    ),
+    *(
+        f"model/words/{name}"
+        for name in ("words.json", "vectors.npy", "tokenizer.json", "config.json", "model.safetensors")
+    ),
+)
 
 
-def from_format_1(record: dict[str, Any], known: pl.DataFrame, files: RunFiles) -> tuple[dict[str, Any], pl.DataFrame]:
-    """It keeps its scores. Its range's coverage is in metrics.json alone, and its `key` holds those of the files."""
-    try:
-        coverage = files.json("metrics.json")["range_coverage"]
-    except PopnetError:  # no score needs the figures
-        coverage = None
+@dataclass(frozen=True)
+class Contents:
+    """A run in the current format's terms, before anything is built from it."""
+
+    record: dict[str, Any]
+    known: pl.DataFrame
+    input_folders: dict[str, Path]
+    term_files: dict[str, dict[str, bytes]]
+
+
+def _with_file_keys(known: pl.DataFrame) -> pl.DataFrame:
+    """Format 1's `key` held the video's and the thumbnail's."""
     first, second = (pl.col("key").str.extract(_FILE_KEYS, group) for group in (1, 2))
     has_video = pl.col("video").is_not_null()
-    known = known.with_columns(
+    return known.with_columns(
         video_key=pl.when(has_video).then(first), thumbnail_key=pl.when(has_video).then(second).otherwise(first)
     )
-    model = record["model"] | {"silenced": [], "starts_from_usual": False}
-    return record | {"facts": record["facts"] | {"range_coverage": coverage}, "model": model}, known
+
+
+def _terms(
+    model: dict[str, Any], files: RunFiles, *, is_stack: bool
+) -> tuple[dict[str, dict[str, bytes]], dict[str, list[str]]]:
+    """Each term's files, and the inputs that it reads. Their values are taken out of `model`."""
+    unit, widths, precedent = model.pop("unit"), model.pop("widths"), model.pop("precedent")
+    if is_stack:
+        values = files.json("model/stack.json") | {"unit": unit}
+        stack = {"term.json": json.dumps(values).encode(), "arrays.safetensors": files["model/stack.safetensors"]}
+        return {"stack": stack}, {"stack": list(values["vocabularies"])}
+    network = {name: files[f"model/{name}"] for name in ("network.onnx", "network.safetensors")}
+    terms = {"fusion": network | {"term.json": json.dumps({"unit": unit, "widths": widths, "silenced": []}).encode()}}
+    reads = {"fusion": list(widths)}
+    if names := precedent.pop("views"):
+        described = json.dumps(precedent | {"representations": names}).encode()
+        terms["precedent"] = {"term.json": described, "arrays.safetensors": files["model/precedent.safetensors"]}
+        weighed = {signal.partition(".")[0] for signal, weight in precedent["weights"].items() if weight}
+        reads["precedent"] = [_INPUT_OF.get(name, name) for name in weighed]
+    return terms, reads
+
+
+def _range_coverage(files: RunFiles) -> float | None:
+    try:
+        return files.json("metrics.json").get("range_coverage")
+    except PopnetError:  # no score needs the figures
+        return None
+
+
+def from_format_1(record: dict[str, Any], known: pl.DataFrame, files: RunFiles) -> Contents:
+    """It keeps its scores, its backbone and its preprocessing."""
+    settings, model, facts = record["settings"], record["model"], record["facts"]
+    is_stack = bool(settings["classic"])
+    terms, reads = _terms(model, files, is_stack=is_stack)
+    had = {*model["evidence"], *(name for names in reads.values() for name in names)}
+    settings |= _ADDED_SETTINGS | {
+        "inputs": {name: {"_target_": target} for name, target in _INPUTS.items() if name in had},
+        "terms": {name: {"_target_": _TERMS[name]} for name in terms},
+    }
+    if "frames" not in had:  # it never built its pooling
+        settings["pooling"] = {"_target_": "popnet.nets.pooling.AttentionPool"}
+    weights = model["weights"]
+    shares = {name: weights["precedent" if name == "precedent" else "fusion"] for name in terms}
+    model |= {"reads": reads, "encoded": not is_stack, "starts_from_usual": False}
+    model["weights"] = {"baseline": weights["baseline"], "level": weights["level"], "terms": shares}
+    model["curves"]["stack"] = model["curves"]["fusion"]
+    facts |= {"options": {}, "choices": {"category": facts.pop("categories")}, "range_coverage": _range_coverage(files)}
+    return Contents(record, _with_file_keys(known), dict.fromkeys(had, files.folder / "model"), terms)
+
+
+def format_1_files(files: RunFiles) -> list[str]:
+    """Those that popnet wrote, of which that format kept no record. An edit shows only in config.yaml."""
+    logs = [f"tensorboard/{path.name}" for path in files.folder.glob("tensorboard/events.out.tfevents.*")]
+    config, written = files.folder / "config.yaml", OmegaConf.to_yaml(files.json(RECORD)["settings"])
+    is_edited = config.is_file() and config.read_text(encoding="utf-8", errors="replace") != written
+    return [name for name in (*RUN_FILES, *_FORMAT_1_FILES, *logs) if name != config.name or not is_edited]

@@ -1,145 +1,88 @@
-"""The score: baseline + fusion + precedent."""
+"""The score: a baseline, plus the weighted terms."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from popnet.data.history import History
 from popnet.data.targets import Target
-from popnet.errors import PopnetError
 from popnet.evaluation.calibration import Curve, Range
 from popnet.inputs.videos import Videos
-from popnet.terms.baseline import Baseline, Expectation, Floats, Trend, drifted
-from popnet.terms.neural import Logits, Neural
-from popnet.terms.precedent import Precedent
-from popnet.terms.similar import Similar
-from popnet.terms.stack import Stack
+from popnet.results import Proof
+from popnet.terms.baseline import Baseline, Expectation, Floats, Trend
+from popnet.terms.past import Past
+from popnet.terms.protocol import Term
 
+Kind = TypeVar("Kind", bound=Term)
 _USUAL_PRIOR_COUNT = 1.0  # in videos
 
 
-def logits_of(learner: Neural | Stack, videos: Videos) -> Logits:
-    return learner(videos.frame) if isinstance(learner, Stack) else learner(videos.inputs)
-
-
-class Past:
-    """A history, with what the model works out from it once."""
-
-    def __init__(self, history: History, baseline: Baseline, precedent: Precedent) -> None:
-        self.history, self._baseline, self._precedent = history, baseline, precedent
-
-    @cached_property
-    def _surprises(self) -> Floats:
-        return self._baseline.surprises(self.history)
-
-    @cached_property
-    def _remembered(self) -> Floats:
-        return self._baseline.remembered(self.history, self._precedent.history_content(self.history.frame))
-
-    @cached_property
-    def similar(self) -> Similar:
-        return Similar(self.history, self._surprises, self._precedent.views)
-
-    def expect(self, frame: pl.DataFrame) -> Expectation:
-        expectation = self._baseline(frame, self.history, self._remembered)
-        return drifted(expectation, frame, self.history, self._surprises)
-
-
 @dataclass(frozen=True)
-class Terms:
-    """Each is [videos], on the scale of the outcome. The content terms are not yet weighed."""
+class Scores:
+    """Each is [videos], on the scale of the outcome. The terms are not yet weighed."""
 
     expectation: Expectation
     channel: Floats  # the baseline's guess
     followers: Floats  # the guess from followers alone
-    fusion: Floats
-    branches: dict[str, Floats]
-    precedent: Floats
+    terms: dict[str, Floats]
+    parts: dict[str, Floats]  # of the terms
 
 
 @dataclass(frozen=True)
 class Weights:
     baseline: float  # 1, or 0 in a model without one
     level: float
-    fusion: float
-    precedent: float
+    terms: dict[str, float]
 
-    def base(self, terms: Terms) -> Floats:
-        return self.baseline * terms.channel + self.level
+    def base(self, scores: Scores) -> Floats:
+        return self.baseline * scores.channel + self.level
 
-    def lift(self, terms: Terms) -> Floats:
-        return self.fusion * terms.fusion + self.precedent * terms.precedent
+    def lift(self, scores: Scores) -> Floats:
+        return sum((self.terms[name] * term for name, term in scores.terms.items()), np.zeros(len(scores.channel)))
 
-    def score(self, terms: Terms) -> Floats:
-        return self.base(terms) + self.lift(terms)
+    def score(self, scores: Scores) -> Floats:
+        return self.base(scores) + self.lift(scores)
 
-    def contenders(self, terms: Terms) -> dict[str, Floats]:
-        """The model, each of its parts on top of its baseline, and what is known without content."""
-        parts = terms.branches | {"fusion": terms.fusion} | ({"precedent": terms.precedent} if self.baseline else {})
-        on_base = {name: self.base(terms) + part for name, part in parts.items()}
-        return {"model": self.score(terms), **on_base, "followers": terms.followers, "channel": terms.channel}
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Whether an input improved on the baseline in held-out rows, and by how many standard errors."""
-
-    helps: bool
-    z: float
+    def contenders(self, scores: Scores) -> dict[str, Floats]:
+        """The model, each term and part on top of its baseline, and what is known without content."""
+        on_base = {name: self.base(scores) + part for name, part in (scores.parts | scores.terms).items()}
+        return {"model": self.score(scores), **on_base, "followers": scores.followers, "channel": scores.channel}
 
 
 @dataclass(frozen=True)
 class Model:
     target: Target
     typical: float  # the mean outcome, which stands in where the divisor is unknown
-    unit: float  # of the outcome, for each logit of the network
-    widths: dict[str, int]  # input: the width of its vectors
-    learner: Neural | Stack  # the stack, under experiment=ngrams, stands where the fusion would
-    silenced: list[str]  # unproven inputs, which the network is not shown
     baseline: Baseline
     starts_from_usual: bool  # see `_baseline_value`
     followers: Trend
-    precedent: Precedent
+    terms: dict[str, Term]
+    reads: dict[str, list[str]]  # term: the inputs that move it
     weights: Weights
     curves: dict[str, Curve]  # for each contender
     range: Range
-    evidence: dict[str, Evidence]
+    evidence: dict[str, Proof]
     tie_margin: float | None  # headlines closer than this cannot be told apart; None where none can
     held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
 
-    @property
-    def neural(self) -> Neural:
-        if isinstance(self.learner, Stack):
-            raise PopnetError("This run has no neural network: it was trained with experiment=ngrams.")
-        return self.learner
+    def term(self, kind: type[Kind]) -> Kind | None:
+        return next((term for term in self.terms.values() if isinstance(term, kind)), None)
 
-    @property
-    def reads_headlines(self) -> bool:
-        return "headline" in self.widths or isinstance(self.learner, Stack)
-
-    @property
-    def reads_pictures(self) -> bool:
-        return "frames" in self.widths or "thumbnail" in self.widths
-
-    @property
-    def reads_descriptions(self) -> bool:
-        return "description" in (self.learner.vocabularies if isinstance(self.learner, Stack) else self.evidence)
+    def terms_moved_by(self, name: str) -> dict[str, Term]:
+        """Those through which that input moves the score."""
+        return {key: term for key, term in self.terms.items() if self.weights.terms[key] and name in self.reads[key]}
 
     def weighs(self, name: str) -> bool:
-        """Whether that input can move the score at all."""
-        read = self.learner.vocabularies if isinstance(self.learner, Stack) else self.widths.keys() - self.silenced
-        return bool(self.weights.fusion and name in read) or bool(
-            self.weights.precedent and self.precedent.weighs(name)
-        )
+        return bool(self.terms_moved_by(name))
 
     @property
     def shown_to_help(self) -> dict[str, bool]:
-        return {name: evidence.helps and self.weighs(name) for name, evidence in self.evidence.items()}
+        return {name: proof["helps"] and self.weighs(name) for name, proof in self.evidence.items()}
 
-    def past(self, history: History) -> Past:
-        return Past(history, self.baseline, self.precedent)
+    def describe(self, videos: Videos) -> pl.DataFrame:
+        """The frame, with all that a history must keep of each video's content."""
+        return videos.frame.with_columns(column for term in self.terms.values() for column in term.describe(videos))
 
     def _baseline_value(self, frame: pl.DataFrame, expectation: Expectation) -> Floats:
         """A video that has yet to mature starts from its channel's usual, as far as the channel is known.
@@ -151,28 +94,23 @@ class Model:
         gap = np.nan_to_num(frame["usual"].to_numpy() - expectation.value - self.weights.level)
         return expectation.value + trust * gap if self.starts_from_usual else expectation.value
 
-    def terms(self, videos: Videos, past: Past) -> Terms:
-        """The frame needs `mature`, and `offset` and `usual`, which are null where unknown."""
-        expectation, logits = past.expect(videos.frame), logits_of(self.learner, videos.without(self.silenced))
-        has_precedent = any(self.precedent.weights.values())
-        return Terms(
+    def scores(self, videos: Videos, past: Past, *, of_all: bool = False) -> Scores:
+        """The frame needs `mature`, and `offset` and `usual`, which are null where unknown.
+
+        Only `of_all` asks the terms that have no weight, and the terms' parts.
+        """
+        expectation, frame = past.expect(videos.frame), videos.frame
+        asked = {name: term for name, term in self.terms.items() if of_all or self.weights.terms[name]}
+        return Scores(
             expectation,
-            against_divisor(self._baseline_value(videos.frame, expectation), videos.frame, self.target, self.typical),
-            against_divisor(self.followers(videos.frame), videos.frame, self.target, self.typical, alone=True),
-            self.unit * logits.fused,
-            {name: self.unit * logit for name, logit in logits.branches.items()},
-            self.precedent(videos, expectation, past.similar) if has_precedent else np.zeros(len(videos)),
+            against_divisor(self._baseline_value(frame, expectation), frame, self.target, self.typical),
+            against_divisor(self.followers(frame), frame, self.target, self.typical, alone=True),
+            {name: term.score(videos, past) for name, term in asked.items()},
+            {name: part for term in asked.values() if of_all for name, part in term.parts(videos).items()},
         )
 
-    def contenders(self, videos: Videos, terms: Terms) -> dict[str, Floats]:
-        """As `Weights.contenders`. A silenced input's branch is heard here, to show what it would have done."""
-        if self.silenced:
-            branches = {name: self.unit * logit for name, logit in logits_of(self.learner, videos).branches.items()}
-            terms = replace(terms, branches=branches)
-        return self.weights.contenders(terms)
-
     def score(self, videos: Videos, past: Past) -> Floats:
-        return self.weights.score(self.terms(videos, past))
+        return self.weights.score(self.scores(videos, past))
 
 
 def against_divisor(

@@ -3,11 +3,10 @@
 import copy
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING
+from datetime import timedelta
 
 import polars as pl
 
@@ -16,27 +15,23 @@ from popnet.data.catalogue import Selection, add_ages, age_in_days, measured_row
 from popnet.data.history import History
 from popnet.data.identity import KnownVideos, with_keys
 from popnet.data.table import Table, TableOptions, has, read_table
-from popnet.encoders.extraction import MEDIA_COLUMNS, Extractor
-from popnet.encoders.words import Words
 from popnet.errors import PopnetError
-from popnet.inputs.videos import Videos, attach_inputs
+from popnet.inputs.pictures import Seen
+from popnet.inputs.videos import Videos
 from popnet.predictor.channels import Channels
 from popnet.predictor.files import RunFiles
-from popnet.predictor.model import Past
-from popnet.predictor.storage import history_columns, load_model, words_folder
+from popnet.predictor.storage import history_columns, load_model
 from popnet.predictor.usual import with_usual
+from popnet.terms.past import Past
 
-if TYPE_CHECKING:
-    from popnet.nets.network import Network
+_TELLING_SPAN = timedelta(days=60)  # the newest of dates that lie closer together says little of when they were read
 
 
 class Predictor:
     def __init__(self, files: RunFiles, *, trust: bool = False) -> None:
         stored = load_model(files, trust)
-        self.settings, self.model, self.facts = stored.settings, stored.model, stored.facts
-        self.extractor = Extractor(self.settings)
-        self.files = files
-        self.dated = has(stored.known, "published")
+        self.settings, self.inputs, self.model, self.facts = stored.settings, stored.inputs, stored.model, stored.facts
+        self.files, self.dated = files, has(stored.known, "published")
         self.recorded = stored.known  # as it was trained; `known` may be brought up to date
         # A table that was young all through has set a lower bar.
         was_young = (stored.known["age"] < self.settings.min_age_days).any()
@@ -50,36 +45,21 @@ class Predictor:
         self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
 
     def past_of(self, known: pl.DataFrame) -> Past:
-        return self.model.past(History(known, self.settings.min_age_days))
-
-    @cached_property
-    def words(self) -> Words | None:
-        if "headline" not in self.model.widths:
-            return None
-        words = Words(words_folder(self.files.folder, self.settings), self.settings.words.max_tokens)
-        if self.settings.words.path:
-            self.files.require_unchanged()
-        return words
-
-    @cached_property
-    def network(self) -> "Network":
-        """In PyTorch, for gradients. No score needs it."""
-        from popnet.nets.export import load_network
-
-        return load_network(self.model.neural.weights, self.model.widths, self.settings)
+        return Past(History(known, self.settings.min_age_days), self.model.baseline)
 
     @contextmanager
-    def loading(self, *parts: str) -> Iterator[None]:
-        """Loads these properties in a thread, while the block waits for a decoder."""
+    def warming_up(self, *others: Callable[[], object]) -> Iterator[None]:
+        """Loads the inputs' models, and runs the `others`, in a thread while the block waits for a decoder."""
+        loads = [each.warm_up for each in self.inputs.values() if self.inputs.encoded]
         with ThreadPoolExecutor(1) as thread:
-            loads = [thread.submit(getattr, self, part) for part in parts if part not in vars(self)]
+            running = [thread.submit(load) for load in (*loads, *others)]
             yield
-        for load in loads:
+        for load in running:
             load.result()
 
     def read(self, sources: object, options: TableOptions) -> Table:
         """Columns that were named for training are looked for again."""
-        return read_table(sources, options, self.facts["columns"])
+        return read_table(sources, options, self.facts["columns"], self.inputs.table_columns)
 
     def typed(self, **cells: object) -> pl.DataFrame:
         """A row from the values that a user gave for one video; or several, where a value is a list."""
@@ -91,11 +71,12 @@ class Predictor:
         for name, value in given.items():
             if re.search("[\ud800-\udfff]", "".join(value)):  # how Python holds an argument's undecodable bytes
                 raise PopnetError(f"The {name} is not UTF-8 text. Set the terminal, or save the script, as UTF-8.")
-        for name in given.keys() & MEDIA_COLUMNS.values():
+        columns = self.inputs.table_columns
+        for name in given.keys() & {column.name for column in columns if column.is_file}:
             given[name] = os.path.expanduser(str(given[name]))  # noqa: PTH111 (Path would make "" the folder)
         if not any(str(value).strip() for value in given.values()):
             raise PopnetError("There is nothing to score. Give a table, or --video, --thumbnail or --headline.")
-        table = read_table(pl.DataFrame(given), TableOptions(columns={name: name for name in given}))
+        table = read_table(pl.DataFrame(given), TableOptions(columns={name: name for name in given}), inputs=columns)
         if "published" in given and "published" not in table.columns:
             raise PopnetError(
                 f"--published {given['published']} could have the day or the month first. Write it as 2024-03-15."
@@ -103,34 +84,35 @@ class Predictor:
         return table.frame
 
     def with_collection_date(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """For a table's published videos, the newest stands in where `collected` is empty. A row without views that is
-        dated after all that the run knows is a plan, and a single date says nothing of ages."""
-        known_until = self.known.select(
-            (pl.col("published") + pl.duration(seconds=86_400 * pl.col("age"))).max()
-        ).item()
-        is_out = pl.col("views").is_not_null() | (pl.col("published") <= pl.lit(known_until, pl.Datetime("us")))
-        dates = pl.col("published").filter(is_out)
-        return frame.with_columns(
-            pl.col("collected").fill_null(pl.when(is_out & (dates.max() > dates.min())).then(dates.max()))
-        )
+        """Fills `collected` for a table's published videos. A row without views that is dated after all that the run
+        knows is a plan.
+
+        The newest video stands in, as in training. A slice of the run's own table, or a few days' videos, were not
+        read before the run's were.
+        """
+        read_at = self.known.select((pl.col("published") + pl.duration(seconds=86_400 * pl.col("age"))).max()).item()
+        published, own_date = pl.col("published"), pl.lit(read_at, pl.Datetime("us"))
+        is_out = (pl.col("views") > 0).fill_null(False) | (published <= own_date)
+        dates, shared = published.filter(is_out), ["published", "headline"]
+        is_slice = not frame.select(shared).join(self.known.select(shared), shared, "semi", nulls_equal=True).is_empty()
+        says_little = pl.lit(is_slice) | (dates.max() - dates.min() < _TELLING_SPAN)
+        stand_in = pl.max_horizontal(dates.max(), pl.when(says_little).then(own_date))
+        return frame.with_columns(pl.col("collected").fill_null(pl.when(is_out).then(stand_in)))
 
     def complete(self, frame: pl.DataFrame, age_days: float | None = None) -> pl.DataFrame:
         """Fills in what the run knows of each row's channel, and hides what the model does not use.
 
-        Adds `given_age`, null where the channel's usual is to set it, and whether the row is a `mature` one as counted.
+        Adds `counted_age`, the row's own; whether that is `mature`; and `given_age`, null where the usual is to set it.
         """
         if age_days is not None and not 0 <= age_days < float("inf"):
             raise PopnetError(f"--age-days is {age_days:g}, but must be 0 or more.")
-        unused = [column for name, column in MEDIA_COLUMNS.items() if name not in self.model.widths]
-        unused += [] if self.dated else ["published"]
-        frame = self.channels.resolve(
-            frame.with_columns(pl.lit(None, frame.schema[name]).alias(name) for name in unused)
-        )
+        frame = self.inputs.without_other_files(frame).with_columns(pl.when(self.dated).then("published").name.keep())
         counted = pl.col("age") if "age" in frame.columns else age_in_days(pl.col("collected"))
-        return frame.with_columns(
+        return self.channels.resolve(frame).with_columns(
             self.model.target.divisor.test(),
+            counted_age=counted,
             given_age=pl.when(self.dated).then(pl.lit(age_days, pl.Float64).fill_null(counted)),
-            mature=((counted >= self.mature_days) & (age_days is None)).fill_null(False),
+            mature=(counted >= self.mature_days).fill_null(False),
         )
 
     def identify(self, frame: pl.DataFrame, *, published: bool = False) -> pl.DataFrame:
@@ -146,17 +128,30 @@ class Predictor:
             frame = frame.with_columns(pl.col("test").fill_null(test))
         return with_usual(frame, self.past.history, self.model).with_columns(offset=divisor.beforehand())
 
-    def prepare(self, frame: pl.DataFrame, age_days: float | None = None, *, published: bool = False) -> Videos:
-        """From a table's rows to what the model scores, extracting what the cache lacks."""
-        with self.loading("words"):
-            frame = self.identify(self.extractor.extract(self.complete(frame, age_days)).frame, published=published)
-        return attach_inputs(frame, self.model.widths, self.extractor, self.words)
+    def prepare(
+        self,
+        frame: pl.DataFrame,
+        age_days: float | None = None,
+        *,
+        seen: Mapping[str, Seen] | None = None,
+        published: bool = False,
+    ) -> Videos:
+        """From a table's rows to what the model scores, extracting what the cache lacks.
+
+        With `seen`, all rows share those pictures, which are decoded already and never enter the cache.
+        """
+        frame = self.complete(frame, age_days)
+        with self.warming_up():
+            frame = self.inputs.extract(frame).frame if seen is None else self.inputs.with_keys_of(frame, seen)
+            frame = self.identify(frame, published=published)
+        return self.inputs.encode(frame, seen)
 
     def measured(self, table: Table, *, as_history: bool = False) -> tuple[Selection, int]:
         """The rows of a table that have an outcome and are as mature as the run's own, and how many were too young."""
         self.model.target.measure.require_in(table)
         rows, young = measured_rows(table, self.model.target.measure), 0
         if self.dated:
+            rows.frame = self.with_collection_date(rows.frame)
             add_ages(rows)
             if rows.frame.height and not has(rows.frame, "published"):
                 raise PopnetError(
@@ -173,13 +168,15 @@ class Predictor:
     def merged(self, videos: Videos) -> pl.DataFrame:
         """The known rows, with these in place of older observations of the same videos, whose split they keep."""
         splits = self.known.unique("key", keep="first")
-        new = history_columns(self.model.precedent.describe(videos)).with_columns(
+        new = history_columns(self.model.describe(videos), self.inputs).with_columns(
             split=pl.col("key").replace_strict(splits["key"], splits["split"], default=None)
         )
         same_id = pl.col("given_id").is_in(new["given_id"].drop_nulls().implode()).fill_null(False)
-        same_key = pl.col("key").is_in(new.filter(pl.col("given_id").is_null())["key"].implode())
-        same_key |= pl.col("given_id").is_null() & pl.col("key").is_in(new["key"].implode())
-        return pl.concat([self.known.filter(~same_id & ~same_key).select(new.columns), new])
+        # Where an id is missing, a namesake of another day is another video.
+        video = pl.concat_str("key", pl.col("published").dt.date(), separator="\x1f", ignore_nulls=True)
+        same_video = video.is_in(new.filter(pl.col("given_id").is_null()).select(video).to_series().implode())
+        same_video |= pl.col("given_id").is_null() & video.is_in(new.select(video).to_series().implode())
+        return pl.concat([self.known.filter(~same_id & ~same_video).select(new.columns), new])
 
     def with_history(self, table: Table) -> "Predictor":
         """The same weights, with the history brought up to date."""

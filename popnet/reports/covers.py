@@ -17,9 +17,7 @@ def cover_of(row: Mapping[str, Any], predictor: Predictor) -> Pixels | None:
     path, times = (row["thumbnail"], None) if row["thumbnail"] else (row["video"], [0.0, 0.5])
     try:
         return (
-            predictor.extractor.workers.call(partial(jobs.read_sizes, path, times, [None], _SIDE))[0][-1]
-            if path
-            else None
+            predictor.inputs.workers.call(partial(jobs.read_sizes, path, times, [None], _SIDE))[0][-1] if path else None
         )
     except MediaError:
         return None

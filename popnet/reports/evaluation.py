@@ -17,6 +17,7 @@ from popnet.predictor.predictor import Predictor
 from popnet.reports.covers import cover_of
 from popnet.reports.pages import render
 from popnet.reports.shades import AGAINST, FOR
+from popnet.results import Metrics
 
 _COLOURS = {"model": FOR, "channel": AGAINST, "followers": "#8a93a3"}
 _CURVE_POINTS = 300
@@ -93,7 +94,7 @@ def _by_channel(rows: pl.DataFrame, measure: Measure) -> list[dict[str, Any]]:
 
 
 def evaluation_page(
-    metrics: Mapping[str, Any], rows: pl.DataFrame, probabilities: Mapping[str, Floats], predictor: Predictor
+    metrics: Metrics, rows: pl.DataFrame, probabilities: Mapping[str, Floats], predictor: Predictor
 ) -> str:
     """`rows` are the evaluated videos, with `score`, `lift` and `probability`."""
     measure, examples = predictor.model.target.measure, {}

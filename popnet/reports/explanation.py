@@ -13,6 +13,7 @@ from popnet.console import note
 from popnet.errors import MediaError
 from popnet.explain.explanation import Explanation
 from popnet.explain.grids import Maps
+from popnet.inputs.pictures import PictureInput
 from popnet.launch import own_cores
 from popnet.outputs import Outputs
 from popnet.predictor.predictor import Predictor
@@ -22,11 +23,11 @@ from popnet.reports.figures import chance, rounded
 from popnet.reports.film import write_overlaid
 from popnet.reports.overlay import Pixels, overlay, shrink
 from popnet.reports.pages import render
+from popnet.results import Explained
 
 PAGE_SIDE = 720
 _NEGLIGIBLE = 0.03  # lost in the rounding of views
 _FILES = {"page": "explanation.html", "sheet": "contact_sheet.png", "video": "heatmap.mp4", "maps": "maps.npz"}
-_HEATMAP_NAMES = {"frames": "frame_{:02}.png", "thumbnail": "thumbnail_heatmap.png"}
 
 
 def save_png(pixels: Pixels, path: Path) -> None:
@@ -36,8 +37,6 @@ def save_png(pixels: Pixels, path: Path) -> None:
 
 def frames_for_page(explanation: Explanation, name: str) -> list[dict[str, Any]]:
     """Each frame of an input at the size of a page: plain, and with the heat for and against."""
-    if name not in explanation.seen:
-        return []
     seen, evidence = explanation.seen[name], explanation.evidence[name]
     frames = zip(seen.times, evidence.attention, seen.frames, evidence.heat(), evidence.heat(-1), strict=True)
     return [
@@ -48,18 +47,19 @@ def frames_for_page(explanation: Explanation, name: str) -> list[dict[str, Any]]
 
 
 def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any]:
+    """An input without weight has no effects to show."""
+    inputs, shares, headline = predictor.inputs, explanation.shares, predictor.inputs.headline
     return {
         "answer": explanation.answer,
         "headline": explanation.video.frame["headline"][0],
         "target": predictor.model.target,
-        "shares": {
-            name: share for name, share in explanation.shares.items() if name != "baseline" or abs(share) > _NEGLIGIBLE
-        },
+        "shares": {name: share for name, share in shares.items() if name != "baseline" or abs(share) > _NEGLIGIBLE},
+        "titles": {"channel": "Channel", "baseline": "Starting point"} | {name: inputs[name].title for name in inputs},
         "helps": explanation.helps,
-        # An input without weight has no effects to show.
-        **{name: frames_for_page(explanation, name) if explanation.shares.get(name) else [] for name in _HEATMAP_NAMES},
-        "words": explanation.words if explanation.shares.get("headline") else [],
-        "similar": [past | {"picture": cover_of(past, predictor)} for past in explanation.similar],
+        "pictures": {name: frames_for_page(explanation, name) for name in explanation.seen if shares[name]},
+        "moving": [name for name, each in inputs.pictures.items() if each.times],
+        "words": explanation.words if headline and shares.get(headline.name) else [],
+        "similar": [past | {"picture": cover_of(past, predictor)} for past in map(dict, explanation.similar)],
     }
 
 
@@ -70,36 +70,39 @@ def _helped(explanation: Explanation, name: str) -> str:
 def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Image:
     answer = explanation.answer
     title = f"{chance(answer['probability'])} likely to be popular"
-    if answer["views"] is not None:
+    if answer["views"] is not None and answer["views_low"] is not None and answer["views_high"] is not None:
         title += (
             f"  ·  about {rounded(answer['views'])} views ({rounded(answer['views_low'])} "
             f"to {rounded(answer['views_high'])})"
         )
     bands = [sheet.text_band(title, 28, soft=False)]
     if answer["usual_views"] is not None:
-        age = "" if answer["age_days"] is None else f" Both are at {answer['age_days']:,.0f} days."
+        age = "" if answer["age_days"] is None else f" The forecast is for {answer['age_days']:,.0f} days."
         bands.append(sheet.text_band(f"The channel's usual is {rounded(answer['usual_views'])}.{age}"))
     if idle := [name for name in explanation.helps if explanation.shares.get(name) == 0]:
         bands.append(sheet.text_band(f"Without weight in this run's score: {', '.join(idle)}."))
-    if values["words"]:
+    if values["words"] and explanation.inputs.headline:
         legend = "Headline: red words raise the score, blue ones lower it, and the underline is attention"
-        bands += [sheet.text_band(legend + _helped(explanation, "headline")), sheet.headline_band(explanation.words)]
-    if frames := values["frames"]:
-        captions = [f"{frame['time']:.1f} s · {frame['attention']:.0%}" for frame in frames]
-        is_tall = frames[0]["plain"].shape[0] > frames[0]["plain"].shape[1]
-        bands += [
-            sheet.text_band(
-                "Opening: attention over time, and what speaks for popularity" + _helped(explanation, "frames")
-            ),
-            sheet.timeline_band(explanation.seen["frames"].times, explanation.evidence["frames"].attention),
-            sheet.picture_band([frame["for"] for frame in frames], captions, 9 if is_tall else 6),
-        ]
-    for picture in values["thumbnail"]:
-        versions = [picture["plain"], picture["for"], picture["against"]]
-        bands += [
-            sheet.text_band("Thumbnail" + _helped(explanation, "thumbnail")),
-            sheet.picture_band(versions, ["", "for", "against"], 4),
-        ]
+        bands.append(sheet.text_band(legend + _helped(explanation, explanation.inputs.headline.name)))
+        bands.append(sheet.headline_band(explanation.words))
+    for name, frames in values["pictures"].items():
+        title = values["titles"][name]
+        if name in values["moving"]:
+            captions = [f"{frame['time']:.1f} s · {frame['attention']:.0%}" for frame in frames]
+            is_tall = frames[0]["plain"].shape[0] > frames[0]["plain"].shape[1]
+            bands += [
+                sheet.text_band(
+                    f"{title}: attention over time, and what speaks for popularity{_helped(explanation, name)}"
+                ),
+                sheet.timeline_band(explanation.seen[name].times, explanation.evidence[name].attention),
+                sheet.picture_band([frame["for"] for frame in frames], captions, 9 if is_tall else 6),
+            ]
+        else:
+            versions = [frames[0][version] for version in ("plain", "for", "against")]
+            bands += [
+                sheet.text_band(title + _helped(explanation, name)),
+                sheet.picture_band(versions, ["", "for", "against"], 4),
+            ]
     return sheet.stack(bands)
 
 
@@ -108,11 +111,11 @@ def _save_heatmap(frame: Pixels, heat: Maps, path: Path) -> str:
     return path.name
 
 
-def _write_film(explanation: Explanation, predictor: Predictor, path: Path) -> None:
-    source, seconds = explanation.video.frame["video"][0], predictor.settings.features.seconds
-    times, heat = explanation.seen["frames"].times, explanation.evidence["frames"].heat()
+def _write_film(explanation: Explanation, video: PictureInput, path: Path) -> None:
+    source, seconds = explanation.video.frame[video.column.name][0], video.settings.features.seconds
+    times, heat = explanation.seen[video.name].times, explanation.evidence[video.name].heat()
     try:
-        predictor.extractor.workers.call(partial(write_overlaid, source, path, times, heat, seconds))
+        video.workers.call(partial(write_overlaid, source, path, times, heat, seconds))
     except MediaError as error:
         path.unlink(missing_ok=True)
         note(f"{path.name} could not be made: {error}.")
@@ -127,14 +130,14 @@ def _write_maps(explanation: Explanation, path: Path) -> None:
     np.savez(path, allow_pickle=False, **arrays)
 
 
-def write_explanation(explanation: Explanation, predictor: Predictor, outputs: Outputs) -> dict[str, Any]:
+def write_explanation(explanation: Explanation, predictor: Predictor, outputs: Outputs) -> Explained:
     """Returns the explanation's JSON, which names the files."""
     with outputs.drafting() as drafts, ThreadPoolExecutor(own_cores()) as threads:
-        film, heatmaps = None, {}
-        if "frames" in explanation.seen:
-            film = threads.submit(_write_film, explanation, predictor, drafts / _FILES["video"])
+        pictures, heatmaps = {name: predictor.inputs.pictures[name] for name in explanation.seen}, {}
+        video = next((each for each in pictures.values() if each.times), None)
+        film = video and threads.submit(_write_film, explanation, video, drafts / _FILES["video"])
         for name, seen in explanation.seen.items():
-            paths = [drafts / _HEATMAP_NAMES[name].format(index) for index in range(len(seen.frames))]
+            paths = [drafts / pictures[name].heatmap_name(index) for index in range(len(seen.frames))]
             heatmaps[name] = threads.map(_save_heatmap, seen.frames, explanation.evidence[name].heat(), paths)
         values = page_values(explanation, predictor)
         (drafts / _FILES["page"]).write_text(render("explanation.html", **values), encoding="utf-8")

@@ -2,7 +2,9 @@
 
 import base64
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
+
+from popnet.results import Answer, Explained, Metrics, PickedThumbnail, RankedHeadline
 
 if TYPE_CHECKING:
     from popnet.data.targets import Measure
@@ -19,27 +21,35 @@ def _sheet(path: str) -> str:
     return f'<img style="max-width: 100%" alt="Contact sheet" src="data:image/png;base64,{encoded}">'
 
 
-class Metrics(dict[str, Any]):
+class _Metrics(dict[str, Any]):
     def _repr_html_(self) -> str:
         return _fragment("evaluation.html", metrics=self)
 
 
-class Explained(dict[str, Any]):
+class _Explained(dict[str, Any]):
     def _repr_html_(self) -> str:
         return _sheet(self["files"]["sheet"])
 
 
-class Picks(list[dict[str, Any]]):
+def shown_metrics(metrics: Metrics) -> Metrics:
+    return cast(Metrics, _Metrics(metrics))
+
+
+def shown_explanation(explained: Explained) -> Explained:
+    return cast(Explained, _Explained(explained))
+
+
+class Picks(list[PickedThumbnail]):
     def _repr_html_(self) -> str:
         return _sheet(self[0]["sheet"])
 
 
-class Answers(list[dict[str, Any]]):
+class Answers(list[Answer]):
     def _repr_html_(self) -> str:
         return _fragment("answers.html", rows=self)
 
 
-class Ranking(list[dict[str, Any]]):
+class Ranking(list[RankedHeadline]):
     measure: "Measure"
 
     def _repr_html_(self) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageOps
 
-from popnet.explain.words import WordEffect
 from popnet.reports.fonts import font, is_right_to_left, lettering
 from popnet.reports.overlay import Pixels
 from popnet.reports.shades import FOR, shades
+from popnet.results import WordEffect
 
 WIDTH, _MARGIN, _GAP = 1440, 28, 10
 _INK, _SOFT = "#1c2330", "#5b6577"
@@ -50,20 +50,20 @@ def timeline_band(times: Sequence[float], attention: np.ndarray) -> Image.Image:
 
 def headline_band(words: Sequence[WordEffect], size: int = 34) -> Image.Image:
     """Words are shaded by their effect, and underlined as thickly as they are attended to."""
-    words, most = words[:_MOST_WORDS], max([1e-9, *(word.attention for word in words)])
-    mirrored = is_right_to_left("".join(word.word for word in words))
+    words, most = words[:_MOST_WORDS], max([1e-9, *(word["attention"] for word in words)])
+    mirrored = is_right_to_left("".join(word["word"] for word in words))
     lines: list[list[tuple[Image.Image, bool]]] = [[]]
-    for word, (colour, strength) in zip(words, shades([word.effect for word in words]), strict=True):
-        letters = lettering(word.word[:40], size, _INK)
-        tile = Image.new("RGB", (letters.width + (0 if word.joined else 12), letters.height + 14), "white")
+    for word, (colour, strength) in zip(words, shades([word["effect"] for word in words]), strict=True):
+        letters = lettering(word["word"][:40], size, _INK)
+        tile = Image.new("RGB", (letters.width + (0 if word["joined"] else 12), letters.height + 14), "white")
         draw = ImageDraw.Draw(tile, "RGBA")
         draw.rectangle((0, 0, letters.width + 3, letters.height), (*ImageColor.getrgb(colour), round(255 * strength)))
-        if thickness := round(8 * word.attention / most):
+        if thickness := round(8 * word["attention"] / most):
             draw.rectangle((0, letters.height + 2, letters.width, letters.height + 1 + thickness), _SOFT)
         tile.paste(letters, (1, 0), letters)
         if sum(each.width for each, _ in lines[-1]) + tile.width > WIDTH:
             lines.append([])
-        lines[-1].append((tile, is_right_to_left(word.word, mirrored)))
+        lines[-1].append((tile, is_right_to_left(word["word"], mirrored)))
     height = round(1.5 * size) + 18
     band, _ = _band(height * len(lines))
     for row, line in enumerate(lines):

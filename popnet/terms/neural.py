@@ -1,52 +1,166 @@
-"""A trained network as an ONNX graph. Scoring through it spares the seconds that importing torch takes."""
+"""The neural term: a branch for each input, and their fusion.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+It scores through an ONNX graph, which spares the seconds that importing torch takes.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 
+from popnet import launch
+from popnet.devices import gpu
 from popnet.encoders.jobs import open_graph
-from popnet.encoders.sequences import Rows, Sequences
-from popnet.launch import own_cores
+from popnet.encoders.sequences import Rows, most_varied_lengths
+from popnet.inputs.videos import Videos
 from popnet.terms.baseline import Floats
+from popnet.terms.past import Past
+from popnet.terms.protocol import HeldOutScores, Maps, Term, TrainingSet
+
+if TYPE_CHECKING:
+    from popnet.nets.network import Network
 
 _BATCH = 256
+_ENOUGH_VAL_ROWS = 150  # with fewer, the network is cross-validated too
+_STOPPING_SHARE = 0.15  # of a fold's rows
 
 
 @dataclass(frozen=True)
-class Logits:
-    fused: Floats  # [videos]
-    branches: dict[str, Floats]  # [videos] each
+class Graph:
+    """An exported network."""
 
-
-@dataclass(frozen=True)
-class Neural:
-    graph: bytes
-    weights: bytes  # the same network as safetensors, for explanations that need its gradients
+    onnx: bytes
 
     @cached_property
     def session(self) -> Any:
-        return open_graph(self.graph, own_cores())
+        return open_graph(self.onnx, launch.own_cores())
 
-    def _run(self, outputs: list[str], inputs: Mapping[str, Sequences], rows: Rows) -> list[NDArray[np.float32]]:
+    def run(self, outputs: list[str], videos: Videos, rows: Rows) -> list[NDArray[np.float32]]:
         feeds: dict[str, Any] = {}
-        for name, sequences in inputs.items():
+        for name, sequences in videos.inputs.items():
             feeds[f"{name}.vectors"], feeds[f"{name}.present"] = sequences.take(rows)
         return self.session.run(outputs, feeds)
 
-    def __call__(self, inputs: Mapping[str, Sequences]) -> Logits:
-        # Headlines of like length share a batch, which spares the LSTM most padding.
-        order = np.argsort(inputs.get("headline", next(iter(inputs.values()))).lengths, kind="stable")
-        outputs = ["logit", *(f"{name}.logit" for name in inputs)]
+    def logits(self, videos: Videos) -> Floats:
+        """[1 + inputs, videos]: the fusion's, and each branch's."""
+        # Videos of like length share a batch, which spares an LSTM most padding.
+        order = np.argsort(most_varied_lengths(videos.inputs.values()), kind="stable")
+        outputs = ["logit", *(f"{name}.logit" for name in videos.inputs)]
         logits = np.zeros((len(outputs), len(order)))
         for first in range(0, len(order), _BATCH):
             rows = order[first : first + _BATCH]
-            logits[:, rows] = self._run(outputs, inputs, rows)
-        return Logits(logits[0], dict(zip(inputs, logits[1:], strict=True)))
+            logits[:, rows] = self.run(outputs, videos, rows)
+        return logits
 
-    def attention(self, inputs: Mapping[str, Sequences], name: str) -> NDArray[np.float32]:
+
+@dataclass(kw_only=True, eq=False)
+class NeuralTerm(Term):
+    fits_on_all_ranks = True
+    unit: float = field(init=False)  # of the outcome, for each logit
+    widths: dict[str, int] = field(init=False)  # input: the width of its vectors
+    silenced: list[str] = field(init=False, default_factory=list)  # unproven inputs, which the network is not shown
+    _graph: Graph = field(init=False)
+    _weights: bytes = field(init=False)  # the same network as safetensors, for its gradients
+    _folds: list[tuple[Graph, Rows]] = field(init=False)  # each with rows that it did not learn from
+
+    def _new_network(self) -> "Network":
+        from popnet.nets.network import build_network
+
+        branches = {name: self.inputs[name].branch(width) for name, width in self.widths.items()}
+        return build_network(branches, self.settings.model)
+
+    def fit(self, training: TrainingSet) -> HeldOutScores | None:
+        from popnet.nets.export import export_network
+
+        videos, stages = training.videos, training.stages
+        if not videos.inputs:
+            return None
+        self.unit, self.widths = stages.labels.unit, {name: each.width for name, each in videos.inputs.items()}
+        graph, self._weights = export_network(stages.fit_network(self._new_network, videos.inputs), self.widths)
+        self._graph = Graph(graph)
+        if launch.rank() > 0:
+            return None
+        self._folds = [(self._graph, stages.val)]
+        rows = replace(training.held_out, rows=(videos.frame["split"] == "val").to_numpy(), rolling=True)
+        if self.settings.model.baseline and len(stages.val) < _ENOUGH_VAL_ROWS and not training.validates_only:
+            self._folds, rows = self._cross_validate(training), training.held_out
+        branches = dict(zip(self.widths, self._held_out(videos)[1:], strict=True))
+        return HeldOutScores(branches, rows, branches)
+
+    def _cross_validate(self, training: TrainingSet) -> list[tuple[Graph, Rows]]:
+        """Each fold stops early on rows of its own, so the rows that it is scored on had no say."""
+        from popnet.nets.export import export_network
+
+        folds, graphs = training.folds, []
+        for number, fitted in enumerate(folds.fitted.T):
+            rows, held = np.flatnonzero(fitted), np.flatnonzero(folds.fold == number)
+            if len(rows) < 2 or not len(held):
+                continue
+            rows = rows[np.argsort(folds.position[rows], kind="stable")]
+            stopping = max(1, int(_STOPPING_SHARE * len(rows)))
+            stages = training.stages.for_fold(number + 1, rows[:-stopping], rows[-stopping:])
+            network = stages.fit_network(self._new_network, training.videos.inputs)
+            graphs.append((Graph(export_network(network, self.widths)[0]), held))
+        return graphs
+
+    def _held_out(self, videos: Videos) -> Floats:
+        """As `Graph.logits`, on the outcome's scale; 0 on rows that were never held out."""
+        scores = np.zeros((1 + len(self.widths), len(videos)))
+        for graph, rows in self._folds:
+            scores[:, rows] = self.unit * graph.logits(videos.select(rows))
+        return scores
+
+    def keep(self, proven: Collection[str], found: HeldOutScores, training: TrainingSet) -> tuple[list[str], Floats]:
+        heard = [name for name in self.widths if name in proven]
+        # With nothing to hear it gets no weight, and an evaluation shows what it would have done.
+        self.silenced = [name for name in self.widths if heard and name not in heard]
+        return heard, self._held_out(training.videos.without(self.silenced))[0]
+
+    def score(self, videos: Videos, past: Past) -> Floats:
+        return self.unit * self._graph.logits(videos.without(self.silenced))[0]
+
+    def parts(self, videos: Videos) -> dict[str, Floats]:
+        return dict(zip(videos.inputs, self.unit * self._graph.logits(videos)[1:], strict=True))
+
+    def attention(self, videos: Videos, name: str) -> NDArray[np.float32]:
         """[videos, length], of one input."""
-        return self._run([f"{name}.attention"], inputs, np.arange(len(inputs[name].lengths)))[0]
+        return self._graph.run([f"{name}.attention"], videos, np.arange(len(videos)))[0]
+
+    def new_copy(self, device: str) -> "Network":
+        """In PyTorch, with the trained weights. No score needs it."""
+        import torch
+
+        from popnet.nets.export import load_network
+
+        with torch.random.fork_rng([]):  # loading must not move the caller's random numbers
+            return load_network(self._new_network(), self._weights, device)
+
+    @cached_property
+    def network(self) -> "Network":
+        """For the gradients of explanations."""
+        from popnet.nets.export import ready_for_gradients
+
+        return ready_for_gradients(self.new_copy(gpu(self.settings.trainer.accelerator) or "cpu"))
+
+    def cam(self, video: Videos, past: Past, name: str, maps: Maps) -> Maps:
+        from popnet.nets.grad_cam import grad_cam
+
+        return self.unit * grad_cam(self.network, video.without(self.silenced).inputs, name, maps)
+
+    def save(self, folder: Path) -> None:
+        values = {"unit": self.unit, "widths": self.widths, "silenced": self.silenced}
+        (folder / "term.json").write_text(json.dumps(values), encoding="utf-8")
+        (folder / "network.onnx").write_bytes(self._graph.onnx)
+        (folder / "network.safetensors").write_bytes(self._weights)
+
+    def load(self, files: Mapping[str, bytes]) -> None:
+        values = json.loads(files["term.json"])
+        self.unit, self.widths, self.silenced = values["unit"], values["widths"], values["silenced"]
+        self._graph, self._weights = Graph(files["network.onnx"]), files["network.safetensors"]
+        safetensors.numpy.load(self._weights), self._graph.session  # damage shows now

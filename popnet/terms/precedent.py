@@ -1,89 +1,155 @@
-"""The precedent term: linear models on each view of a video, and the outcomes of similar past videos."""
+"""The precedent term: linear models on each representation of a video, and the outcomes of similar past videos."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+import safetensors.numpy
 
-from popnet.inputs.representations import INPUT_OF, Matrix, Views
+from popnet.console import progress
+from popnet.data.history import History, series_name
+from popnet.evaluation.held_out import weighted_sum
+from popnet.evaluation.metrics import group_numbers
+from popnet.inputs.representations import Matrix, MeanVector, Representation
 from popnet.inputs.videos import Videos
-from popnet.terms.baseline import Expectation, Floats, Trend
+from popnet.terms.baseline import Floats, Trend
+from popnet.terms.content_ridge import ContentRidge, RidgeFitter, content_signals, shown
+from popnet.terms.past import Past
+from popnet.terms.protocol import HeldOutScores, Term, TrainingSet
 from popnet.terms.similar import Similar
 
-SIMILAR_VIEWS = ("ngrams", "meaning", "frames", "thumbnail")
+_OUTLIER_DEVIATIONS = 2.0  # a viral video counts, but only so far
+_CHANNEL_PRIOR_COUNT = 1.2  # in videos
 
 
-def shown(matrix: Matrix) -> NDArray[np.bool_]:
-    """Which rows have anything in this view."""
-    return np.diff(matrix.indptr) > 0 if hasattr(matrix, "indptr") else matrix.any(axis=1)
+def _similar_signals(frame: pl.DataFrame, matrices: dict[str, Matrix], similar: Similar) -> dict[str, Floats]:
+    lifts = similar.lifts(frame, matrices) if matrices else {}
+    return {f"{name}.similar": lift * shown(matrices[name]) for name, lift in lifts.items()}
 
 
-def content_signals(
-    view: str, content: Floats, usual: Floats, known: Floats, present: NDArray[np.bool_]
-) -> dict[str, Floats]:
-    """A linear model's score counts as far as it departs from the channel's usual content, which the baseline holds
-    already. For a channel with little history it also hints at the channel."""
-    return {f"{view}.departure": (content - usual) * present, f"{view}.newcomer": content / (1 + known)}
+@dataclass(kw_only=True, eq=False)
+class Precedent(Term):
+    adds_inputs = True
+    representations: dict[str, Representation] = field(init=False)
+    weights: dict[str, float] = field(init=False)  # of each signal
+    _ridges: dict[str, ContentRidge] = field(init=False, default_factory=dict)
+    _signals: dict[str, dict[str, Floats]] = field(init=False, default_factory=dict)  # by input, out of fold
 
+    def _offered(self) -> dict[str, Representation]:
+        return {each.name: each for found in self.inputs.values() for each in found.representations()}
 
-@dataclass(frozen=True)
-class Precedent:
-    views: Views
-    slopes: dict[str, NDArray[np.float32]]  # view: [features]
-    centres: dict[str, Trend]  # view: its mean score by followers, which the baseline holds already
-    weights: dict[str, float]  # signal: its weight
-
-    def _content(self, view: str, matrix: Matrix, frame: pl.DataFrame) -> Floats:
-        return (matrix @ self.slopes[view] - self.centres[view](frame)) * shown(matrix)
-
-    def describe(self, videos: Videos) -> pl.DataFrame:
-        """The frame with all that a history must keep of each video's content."""
-        frame = self.views.with_vectors(videos)
-        return frame.with_columns(
-            pl.Series(f"{view}_content", self._content(view, self.views.matrix(view, frame), frame), pl.Float64)
-            for view in self.slopes
+    def _with_columns(self, videos: Videos, names: Iterable[str]) -> pl.DataFrame:
+        return videos.frame.with_columns(
+            column for name in names for column in self.representations[name].columns(videos)
         )
 
-    def history_content(self, frame: pl.DataFrame) -> Floats | None:
-        """[videos, views], from `describe`."""
-        return frame.select(f"{view}_content" for view in self.slopes).to_numpy() if self.slopes else None
+    def _is_wanted(self, representation: Representation) -> bool:
+        parts = self.settings.model.precedent
+        if representation.part in parts:
+            return True
+        return "similar" in parts and representation.finds_similar and not isinstance(representation, MeanVector)
 
-    def _used_views(self) -> set[str]:
-        return {signal.partition(".")[0] for signal, weight in self.weights.items() if weight}
+    def _ridge_fitter(self, training: TrainingSet, frame: pl.DataFrame, history: History) -> RidgeFitter:
+        held = training.held_out
+        if training.target.divisor.compares_arms:
+            surprises, groups, prior_count = held.residuals, held.tests, 0.0
+        else:
+            surprises = held.residuals if history.dated else training.baseline.above_trend(frame)
+            groups, prior_count = group_numbers(frame.select(series_name()), "series"), _CHANNEL_PRIOR_COUNT
+        surprises = surprises.clip(*(surprises.mean() + _OUTLIER_DEVIATIONS * surprises.std() * np.array([-1, 1])))
+        return RidgeFitter(frame, history, training.baseline, training.folds, surprises, groups, prior_count)
 
-    def weighs(self, name: str) -> bool:
-        return any(INPUT_OF[view] == name for view in self._used_views())
+    def fit(self, training: TrainingSet) -> HeldOutScores | None:
+        self.representations = {name: each for name, each in self._offered().items() if self._is_wanted(each)}
+        if not self.representations:
+            return None
+        videos, parts = training.videos, self.settings.model.precedent
+        for name, representation in self.representations.items():
+            representation.fit(videos)
+            videos = Videos(self._with_columns(videos, [name]), videos.inputs)
+        history = History(self._with_columns(training.known, self.representations), self.settings.min_age_days)
+        fitter = self._ridge_fitter(training, videos.frame, history)
+        similar = Similar(history, training.baseline.surprises(history), self.representations)
+        with progress("Precedent", len(self.representations), "representation") as bar:
+            for name, representation in self.representations.items():
+                matrix, found = representation.matrix(videos.frame), self._signals.setdefault(representation.input, {})
+                if shown(matrix).any() and representation.part in parts:
+                    self._ridges[name], signals = fitter.fit(representation, matrix)
+                    found |= signals
+                if "similar" in parts and representation.finds_similar:
+                    found |= _similar_signals(videos.frame, {name: matrix}, similar)
+                bar.update()
+        # An input is judged by the plain sum of its signals: weights chosen on these rows would flatter it.
+        return HeldOutScores({name: np.sum([*each.values()], axis=0) for name, each in self._signals.items() if each})
 
-    def __call__(self, videos: Videos, expectation: Expectation, similar: Similar) -> Floats:
-        used, frame = self._used_views(), self.views.with_vectors(videos)
-        matrices = {view: self.views.matrix(view, frame) for view in self.views.names if view in used}
-        signals = similar_signals(
-            frame, {v: m for v, m in matrices.items() if self.weights.get(f"{v}.similar")}, similar
-        )
-        for view, usual in zip(self.slopes, expectation.usual_content.T, strict=True):
-            if view in used:
-                content = self._content(view, matrices[view], frame)
-                signals |= content_signals(view, content, usual, expectation.known, shown(matrices[view]))
+    def _weighed(self) -> list[str]:
+        """The representations that have a say."""
+        names = {signal.partition(".")[0] for signal, weight in self.weights.items() if weight}
+        return [name for name in self.representations if name in names]
+
+    def keep(self, proven: Collection[str], found: HeldOutScores, training: TrainingSet) -> tuple[list[str], Floats]:
+        signals = {key: signal for name in proven for key, signal in self._signals.get(name, {}).items()}
+        self.weights = training.held_out.weigh(signals)
+        read = dict.fromkeys(self.representations[name].input for name in self._weighed())
+        return list(read), weighted_sum(signals, self.weights, len(training.videos))
+
+    def _similar(self, past: Past) -> Similar:
+        if self.name not in past.memos:
+            past.memos[self.name] = Similar(past.history, past.surprises, self.representations)
+        return past.memos[self.name]
+
+    def score(self, videos: Videos, past: Past) -> Floats:
+        expectation, frame = past.expect(videos.frame), self._with_columns(videos, self.representations)
+        matrices = {name: self.representations[name].matrix(frame) for name in self._weighed()}
+        consulted = {name: matrix for name, matrix in matrices.items() if self.weights.get(f"{name}.similar")}
+        signals = _similar_signals(frame, consulted, self._similar(past)) if consulted else {}
+        for name, matrix in matrices.items():
+            if name in self._ridges:
+                usual = expectation.usual_content[:, past.content_columns.index(f"{name}_content")]
+                signals |= content_signals(
+                    name, self._ridges[name](matrix, frame), usual, expectation.known, shown(matrix)
+                )
         return weighted_sum(signals, self.weights, len(videos))
 
-    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        values = {"views": self.views.names, "centres": self.centres, "weights": self.weights}
-        return values, self.views.arrays() | {f"{view}.slopes": slopes for view, slopes in self.slopes.items()}
+    def nearest(self, video: Videos, past: Past, count: int) -> pl.DataFrame:
+        """The past videos most like one video, with their `similarity`."""
+        frame = self._with_columns(video, self.representations)
+        matrices = {name: each.matrix(frame) for name, each in self.representations.items() if each.finds_similar}
+        return self._similar(past).nearest(frame, matrices, count)
 
-    @classmethod
-    def from_stored(cls, values: Mapping[str, Any], arrays: dict[str, NDArray[Any]]) -> "Precedent":
-        slopes = {view: arrays[f"{view}.slopes"] for view in values["centres"]}
-        centres = {view: Trend(**centre) for view, centre in values["centres"].items()}
-        return cls(Views.from_arrays(arrays, values["views"]), slopes, centres, values["weights"])
+    def describe(self, videos: Videos) -> list[pl.Series]:
+        frame = self._with_columns(videos, self.representations)
+        contents = [
+            pl.Series(f"{name}_content", ridge(self.representations[name].matrix(frame), frame), pl.Float64)
+            for name, ridge in self._ridges.items()
+        ]
+        return [*frame.select(pl.selectors.ends_with("_vector")), *contents]
 
+    def save(self, folder: Path) -> None:
+        centres = {name: asdict(ridge.centre) for name, ridge in self._ridges.items()}
+        values = {"representations": list(self.representations), "centres": centres, "weights": self.weights}
+        arrays = {
+            f"{name}.{key}": array
+            for name, each in self.representations.items()
+            for key, array in each.arrays().items()
+        }
+        arrays |= {f"{name}.slopes": ridge.slopes for name, ridge in self._ridges.items()}
+        (folder / "term.json").write_text(json.dumps(values), encoding="utf-8")
+        (folder / "arrays.safetensors").write_bytes(safetensors.numpy.save(arrays))
 
-def similar_signals(frame: pl.DataFrame, matrices: dict[str, Matrix], similar: Similar) -> dict[str, Floats]:
-    lifts = similar.lifts(frame, matrices) if matrices else {}
-    return {f"{view}.similar": lift * shown(matrices[view]) for view, lift in lifts.items()}
-
-
-def weighted_sum(signals: Mapping[str, Floats], weights: Mapping[str, float], count: int) -> Floats:
-    return sum((weights.get(name, 0.0) * signal for name, signal in signals.items()), np.zeros(count))
+    def load(self, files: Mapping[str, bytes]) -> None:
+        values, arrays = json.loads(files["term.json"]), safetensors.numpy.load(files["arrays.safetensors"])
+        self.representations = {
+            name: each for name, each in self._offered().items() if name in values["representations"]
+        }
+        for name, representation in self.representations.items():
+            representation.load(
+                {key.partition(".")[2]: array for key, array in arrays.items() if key.startswith(f"{name}.")}
+            )
+        self._ridges = {
+            name: ContentRidge(arrays[f"{name}.slopes"], Trend(**centre)) for name, centre in values["centres"].items()
+        }
+        self.weights = values["weights"]

@@ -5,6 +5,7 @@ near-copies ten times. Nothing is learned, so a newer history needs no training.
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from popnet.data.history import History, series_name
-from popnet.inputs.representations import Matrix, Views
+from popnet.inputs.representations import Matrix, Representation
 
 # Variances of a video's luck and of its channel's level, where its content has 1.
 _NOISE, _LEVEL = 1.0, 1.0
@@ -24,7 +25,7 @@ _PACK = 128  # series shorter than this share a block, which spares a loop over 
 
 @dataclass(frozen=True)
 class _Block:
-    """A stretch of history in one view. Any prefix of it can be solved from the one factorisation."""
+    """A stretch of history in one representation. Any prefix of it can be solved from the one factorisation."""
 
     features: Matrix  # [past, used features]
     used: NDArray[np.intp] | slice
@@ -33,20 +34,22 @@ class _Block:
 
 
 class Similar:
-    def __init__(self, history: History, surprises: NDArray[np.float64], views: Views) -> None:
+    def __init__(
+        self, history: History, surprises: NDArray[np.float64], representations: Mapping[str, Representation]
+    ) -> None:
         """`surprises` is how far each video of the history beat what was expected of it."""
         frame = history.frame.with_columns(surprise=surprises)
         # One of each set of duplicates, so that they count once.
         self._history = History(
             frame.unique(["series", "key"], keep="first", maintain_order=True), history.min_age_days
         )
-        self._views = views
+        self._representations = representations
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["series"].rle_id().to_numpy()
         self._block = lru_cache(maxsize=8)(self._factorise)
 
-    def _factorise(self, view: str, first: int, last: int) -> _Block:
-        features: Matrix = self._views.matrix(view, self._history.frame[first:last])
+    def _factorise(self, name: str, first: int, last: int) -> _Block:
+        features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
         used: NDArray[np.intp] | slice = slice(None)
         if sparse.issparse(features):
             used = np.unique(features.indices)
@@ -80,8 +83,8 @@ class Similar:
         ]
 
     def lifts(self, videos: pl.DataFrame, matrices: dict[str, Matrix]) -> dict[str, NDArray[np.float64]]:
-        """For each view, how far above its channel's level each video should land, going by similar ones."""
-        lifts = {view: np.zeros(videos.height) for view in matrices}
+        """For each representation, how far above its channel's level each video should land, going by similar ones."""
+        lifts = {name: np.zeros(videos.height) for name in matrices}
         start, end = self._history.spans(videos)
         known = np.flatnonzero(end > start)
         start, end = start[known], end[known]
@@ -100,9 +103,9 @@ class Similar:
         for (begin, stop, _), group in sorted(asked.items()):
             rows, spans = np.array(group)[:, 0], np.array(group)[:, 1:]
             pasts, past_of = np.unique(spans, axis=0, return_inverse=True)
-            for view, matrix in matrices.items():
-                block = self._block(view, begin, stop)
-                lifts[view][rows] = _predict(
+            for name, matrix in matrices.items():
+                block = self._block(name, begin, stop)
+                lifts[name][rows] = _predict(
                     block, self._surprises[begin:stop], pasts, past_of, matrix[rows][:, block.used]
                 )
         return lifts
@@ -112,7 +115,9 @@ class Similar:
         for block in self._history.recall(video, _DEPTH):
             past = self._history.frame[block.past[block.known]]
             likeness = [
-                self._views.matrix(view, past) @ matrix.T for view, matrix in matrices.items() if abs(matrix).sum()
+                self._representations[name].matrix(past) @ matrix.T
+                for name, matrix in matrices.items()
+                if abs(matrix).sum()
             ]
             if likeness:
                 similarity = np.mean([part.toarray() if sparse.issparse(part) else part for part in likeness], axis=0)

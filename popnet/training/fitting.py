@@ -1,165 +1,141 @@
-"""Fits every term of the score on the train and val rows. Test rows never reach this module."""
+"""Fits the baseline and every term on the train and val rows, and weighs them. No test row's outcome gets here."""
 
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
-from torch.utils.tensorboard import SummaryWriter
+import polars as pl
 
 from popnet import launch
-from popnet.classic.counts import fit_stack
-from popnet.data.folds import Folds, make_folds
+from popnet.data.folds import make_folds
 from popnet.data.history import History
 from popnet.data.targets import Target
-from popnet.encoders.sequences import Rows
+from popnet.errors import PopnetError
 from popnet.evaluation.calibration import LOGITS_A_DEVIATION, Curve, Range
+from popnet.evaluation.held_out import HeldOut, prove
 from popnet.evaluation.metrics import group_numbers, spearman
 from popnet.evaluation.units import with_units
+from popnet.inputs.collection import Inputs
 from popnet.inputs.videos import Videos
-from popnet.predictor.model import Model, Terms, Weights, against_divisor, logits_of
+from popnet.parts import build_parts
+from popnet.predictor.model import Model, Scores, Weights, against_divisor
 from popnet.settings import Settings
-from popnet.terms.baseline import Baseline, Floats, Trend, drifted
-from popnet.terms.neural import Neural
-from popnet.terms.stack import Stack
-from popnet.training.modules import Labels
-from popnet.training.precedent import fit_precedent
-from popnet.training.stacking import HeldOut, prove
+from popnet.terms.baseline import Baseline, Floats, Trend
+from popnet.terms.past import Past
+from popnet.terms.protocol import HeldOutScores, Term, TrainingSet
+from popnet.training.datamodule import Labels
 from popnet.training.stages import Stages
 
-_ENOUGH_VAL_ROWS = 150  # with fewer, the network is cross-validated too
-_STOPPING_SHARE = 0.15  # of a fold's rows
 _LEVEL_PRIOR_COUNT = 30  # in rows
 
-Learners = list[tuple[Neural | Stack, Rows]]  # each with rows that it did not learn from
+
+@dataclass(frozen=True)
+class Start:
+    """What is known of the train and val rows before their content."""
+
+    target: Target
+    typical: float
+    baseline: Baseline
+    followers: Trend
+    is_dated: bool
+    scores: Scores  # without terms
+    labels: Labels
 
 
-def fit_model(
-    videos: Videos,
-    known: Videos,
-    target: Target,
-    split_kind: str,
-    settings: Settings,
-    folder: Path,
-    board: SummaryWriter | None,
-) -> Model | None:
-    """`videos` are the train and val rows, and `known` the rows of their history. `folder` takes checkpoints.
-
-    All ranks train the network. Rank 0 does the rest, and alone returns the model.
-    """
-    frame, has_baseline = videos.frame, settings.model.baseline
-    outcomes, is_val = frame["y"].to_numpy(), (frame["split"] == "val").to_numpy()
-    typical, rising = float(outcomes.mean()), target.measure.is_views
-    history = History(known.frame, settings.min_age_days)
+def fit_start(frame: pl.DataFrame, known: pl.DataFrame, target: Target, settings: Settings) -> Start:
+    """`frame` holds the train and val rows, and `known` the rows of their history."""
+    outcomes, rising = frame["y"].to_numpy(), target.measure.is_views
+    history, typical = History(known, settings.min_age_days), float(outcomes.mean())
     baseline, followers = Baseline.fit(frame, history, rising=rising), Trend.fit(frame, ("followers",), rising=rising)
-    expectation = drifted(
-        baseline(frame, history, baseline.remembered(history)), frame, history, baseline.surprises(history)
-    )
+    expectation = Past(history, baseline).expect(frame)
     channel = against_divisor(expectation.value, frame, target, typical)
-    base = channel if has_baseline else np.full(len(videos), target.cut)
-    residuals = outcomes - base
-    unit = max(float(residuals.std()), 1e-6) / LOGITS_A_DEVIATION
-
-    goal = Labels((base - target.cut) / unit, residuals / unit)
-    stages = Stages(
-        videos.inputs,
-        goal,
-        np.flatnonzero(~is_val),
-        np.flatnonzero(is_val),
-        settings,
-        folder / "final",
-        board,
-        launch.ranks() > 1,
+    alone = against_divisor(followers(frame), frame, target, typical, alone=True)
+    base = channel if settings.model.baseline else np.full(frame.height, target.cut)
+    unit = max(float((outcomes - base).std()), 1e-6) / LOGITS_A_DEVIATION
+    labels = Labels((base - target.cut) / unit, (outcomes - base) / unit, unit)
+    return Start(
+        target, typical, baseline, followers, history.dated, Scores(expectation, channel, alone, {}, {}), labels
     )
-    learner = fit_stack(frame.filter(~is_val), settings.classic, settings.seed) if settings.classic else stages.fit()
-    if launch.rank() > 0:
-        return None
 
+
+def _training_set(videos: Videos, known: Videos, start: Start, split_kind: str, stages: Stages) -> TrainingSet:
+    frame, target, validates_only = videos.frame, start.target, bool(stages.settings.finetune.inputs)
     folds = make_folds(frame, split_kind)
     tests = group_numbers(frame, "test") if target.divisor.compares_arms else np.zeros(len(videos), np.int64)
     units = with_units(frame, frame["channel"].clear() if split_kind == "channel" else frame["channel"])["unit"]
     # Content is judged by what it adds to the channel, also in a model that leaves the channel out.
-    out_of_fold = HeldOut(folds.fold >= 0, outcomes - channel, tests, units.to_numpy(), folds.rolling)
-    fitted = fit_precedent(videos, known, baseline, folds, out_of_fold, settings)
-
-    if has_baseline and is_val.sum() < _ENOUGH_VAL_ROWS:
-        held, learners = out_of_fold, _cross_validate(stages, folds)
-    else:
-        held, learners = replace(out_of_fold, rows=is_val, rolling=True), [(learner, stages.val)]
-    fusion, branches = _held_out_scores(learners, videos, unit)
-    # The members of a stack are no inputs.
-    evidence = prove([(out_of_fold, fitted.by_input()), (held, {"headline": fusion} if settings.classic else branches)])
-    proven = [name for name in evidence if evidence[name].helps]
-    precedent, by_precedent = fitted.weighed(proven, out_of_fold)
-    silenced = [name for name in videos.inputs if has_baseline and name not in proven]
-    if is_heard := len(silenced) < len(videos.inputs):
-        fusion = _held_out_scores(learners, videos.without(silenced), unit)[0] if silenced else fusion
-
-    alone = against_divisor(followers(frame), frame, target, typical, alone=True)
-    terms = Terms(expectation, channel, alone, fusion, branches, by_precedent)
-    weights = Weights(0.0, target.cut, 1.0, 0.0)
-    if has_baseline:
-        shares = held.weigh({"precedent": by_precedent} | ({"fusion": fusion} if is_heard else {}))
-        weights = Weights(1.0, 0.0, shares.get("fusion", 0.0), shares["precedent"])
-    weights, curve = _centred(weights, terms, held.rows, outcomes, target.cut)
-
-    rows, scores = held.rows, weights.contenders(terms)
-    pairs_within = tests if target.divisor.compares_arms else group_numbers(frame, "channel")
-    tells_headlines = "headline" in evidence and evidence["headline"].helps
-    return Model(
-        target=target,
-        typical=typical,
-        unit=unit,
-        widths={name: sequences.width for name, sequences in videos.inputs.items()},
-        learner=learner,
-        baseline=baseline,
-        starts_from_usual=history.dated,
-        followers=followers,
-        silenced=silenced if weights.fusion else [],
-        precedent=precedent,
-        weights=weights,
-        curves={name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in scores.items()}
-        | {"model": curve},
-        range=Range.fit((outcomes - scores["model"])[rows], expectation.spread[rows], expectation.known[rows]),
-        evidence=evidence,
-        tie_margin=held.tie_margin(weights.lift(terms), pairs_within) if tells_headlines else None,
-        held_out={
-            "accuracy": float(np.mean((scores["model"] > target.cut)[rows] == (outcomes > target.cut)[rows])),
-            "spearman": spearman(scores["model"][rows], outcomes[rows]),
-        },
+    held = HeldOut(
+        folds.fold >= 0, frame["y"].to_numpy() - start.scores.channel, tests, units.to_numpy(), folds.rolling
     )
+    if validates_only:
+        held = replace(held, rows=(frame["split"] == "val").to_numpy(), rolling=True)
+    residuals = start.labels.residual * start.labels.unit
+    return TrainingSet(videos, known, target, start.baseline, residuals, folds, held, stages, validates_only)
 
 
-def _held_out_scores(learners: Learners, videos: Videos, unit: float) -> tuple[Floats, dict[str, Floats]]:
-    """The fusion's and each branch's. Both are 0 on rows that were never held out."""
-    fusion, branches = np.zeros(len(videos)), {name: np.zeros(len(videos)) for name in videos.inputs}
-    for learner, rows in learners:
-        logits = logits_of(learner, videos.select(rows))
-        fusion[rows] = unit * logits.fused
-        for name, values in logits.branches.items():
-            branches.setdefault(name, np.zeros(len(videos)))[rows] = unit * values
-    return fusion, branches
-
-
-def _cross_validate(stages: Stages, folds: Folds) -> Learners:
-    """Each fold stops early on rows of its own, so the rows that it is scored on had no say."""
-    learners: Learners = []
-    for number, fitted in enumerate(folds.fitted.T):
-        rows, held = np.flatnonzero(fitted), np.flatnonzero(folds.fold == number)
-        if len(rows) < 2 or not len(held):
-            continue
-        rows, stopping = rows[np.argsort(folds.position[rows], kind="stable")], max(1, int(_STOPPING_SHARE * len(rows)))
-        folder = stages.folder.with_name(f"fold {number + 1}")
-        network = replace(
-            stages, train=rows[:-stopping], val=rows[-stopping:], folder=folder, board=None, distributed=False
-        ).fit()
-        learners.append((network, held))
-    return learners
-
-
-def _centred(weights: Weights, terms: Terms, rows: np.ndarray, outcomes: Floats, cut: float) -> tuple[Weights, Curve]:
+def _centred(weights: Weights, scores: Scores, rows: np.ndarray, outcomes: Floats, cut: float) -> tuple[Weights, Curve]:
     """Moves the level until the chance is a half exactly at the cut, so that it never contradicts the views."""
-    missed = (outcomes - weights.score(terms))[rows]
+    missed = (outcomes - weights.score(scores))[rows]
     level = weights.level + weights.baseline * float(missed.sum() / (len(missed) + _LEVEL_PRIOR_COUNT))
-    curve = Curve.fit(replace(weights, level=level).score(terms)[rows], outcomes[rows], cut)
+    curve = Curve.fit(replace(weights, level=level).score(scores)[rows], outcomes[rows], cut)
     even_at = -curve.intercept / curve.slope
     return replace(weights, level=level + cut - even_at), Curve(curve.slope, -curve.slope * cut)
+
+
+def fit_model(
+    videos: Videos, known: Videos, inputs: Inputs, start: Start, split_kind: str, stages: Stages
+) -> Model | None:
+    """All ranks train the networks. Rank 0 does the rest, and alone returns the model."""
+    settings, training = stages.settings, _training_set(videos, known, start, split_kind, stages)
+    terms, found = build_parts(settings.terms, Term, settings=settings, inputs=inputs), {}
+    for name, term in sorted(terms.items(), key=lambda pair: not pair[1].fits_on_all_ranks):
+        if (launch.rank() == 0 or term.fits_on_all_ranks) and (scores := term.fit(training)):
+            found[name] = scores
+    if launch.rank() > 0:
+        return None
+    if not found:
+        raise PopnetError("None of the model's terms can read the table's inputs. Switch one on, or add an input.")
+    return _stack({name: term for name, term in terms.items() if name in found}, found, training, start, inputs)
+
+
+def _stack(
+    terms: dict[str, Term], found: dict[str, HeldOutScores], training: TrainingSet, start: Start, inputs: Inputs
+) -> Model:
+    """Proves the inputs, weighs the terms and calibrates, all on rows that were held out."""
+    frame, target, has_baseline = training.videos.frame, start.target, training.stages.settings.model.baseline
+    own_rows = {name: each.rows or training.held_out for name, each in found.items()}
+    proofs = prove([(own_rows[name], each.by_input) for name, each in found.items()])
+    evidence = {name: proofs[name] for name in (*inputs, *proofs) if name in proofs}
+    proven = [name for name, proof in evidence.items() if proof["helps"] or not has_baseline]
+    kept = {name: term.keep(proven, found[name], training) for name, term in terms.items()}
+    parts = {name: part for each in found.values() for name, part in each.parts.items()}
+    scores = replace(start.scores, terms={name: score for name, (_, score) in kept.items()}, parts=parts)
+
+    held = replace(training.held_out, rows=np.all([each.rows for each in own_rows.values()], axis=0))
+    weights = Weights(0.0, target.cut, dict.fromkeys(terms, 1.0))
+    if has_baseline:
+        shares = held.weigh({name: score for name, (read, score) in kept.items() if read})
+        weights = Weights(1.0, 0.0, dict.fromkeys(terms, 0.0) | shares)
+    rows, outcomes = held.rows, frame["y"].to_numpy()
+    weights, curve = _centred(weights, scores, rows, outcomes, target.cut)
+    contenders, expectation = weights.contenders(scores), scores.expectation
+    tells_headlines = inputs.headline and inputs.headline.name in evidence and evidence[inputs.headline.name]["helps"]
+    pairs_within = held.tests if target.divisor.compares_arms else group_numbers(frame, "channel")
+    curves = {name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in contenders.items()}
+    return Model(
+        target=target,
+        typical=start.typical,
+        baseline=start.baseline,
+        starts_from_usual=start.is_dated,
+        followers=start.followers,
+        terms=terms,
+        reads={name: read for name, (read, _) in kept.items()},
+        weights=weights,
+        curves=curves | {"model": curve},
+        range=Range.fit((outcomes - contenders["model"])[rows], expectation.spread[rows], expectation.known[rows]),
+        evidence=evidence,
+        tie_margin=held.tie_margin(weights.lift(scores), pairs_within) if tells_headlines else None,
+        held_out={
+            "accuracy": float(np.mean((contenders["model"] > target.cut)[rows] == (outcomes > target.cut)[rows])),
+            "spearman": spearman(contenders["model"][rows], outcomes[rows]),
+        },
+    )

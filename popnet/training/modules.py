@@ -1,166 +1,150 @@
 """The Lightning modules: one stage trains a branch, the last trains the fusion."""
 
-import copy
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as lightning
 import torch
+from pytorch_lightning.loggers import TensorBoardLogger
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from popnet.errors import PopnetError
-from popnet.evaluation.calibration import sigmoid
 from popnet.evaluation.metrics import spearman
 from popnet.nets.branches import Items
-from popnet.settings import Settings
-from popnet.terms.baseline import Floats
-from popnet.training.batches import Batch
+from popnet.nets.noise import sharing
+from popnet.settings import Settings, instantiate
+from popnet.training.datamodule import Batch
 
-_AVERAGED_STEPS = 100
-_LEAST_GAIN = 1e-4
 _OUTLIER_LOGITS = 2.0  # beyond this the outcome's loss is linear, so one viral video does not steer a step
 
 
-@dataclass(frozen=True)
-class Labels:
-    """What the networks learn, in logits. Each is [videos]."""
-
-    head_start: Floats  # the baseline's own logit of being popular; the network adds to it
-    residual: Floats  # the outcome beyond the baseline
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.head_start + self.residual > 0
-
-
-@dataclass(frozen=True)
-class Epoch:
-    number: int
-    measures: dict[str, float]
-    probabilities: Floats
-    labels: np.ndarray
-    is_last: bool
-
-
 class Stage(lightning.LightningModule):
-    """Trains `net`, validates a running average of its weights, and keeps the best such average.
+    """Trains `net`, which reads a batch's inputs and gives a `logit`.
 
-    All state of early stopping is in the module, so that one checkpoint resumes it exactly.
+    It logs NAME/train_loss, NAME/val_loss and others, and a plain `val_loss` for callbacks to monitor.
     """
 
-    head_start: Tensor
-    residual: Tensor
-    best_loss: Tensor
-    best_epoch: Tensor
-    pace = 1.0  # of the learning rate
+    lr_scale = 1.0
+    must_beat_its_start = False
 
-    def __init__(
-        self, net: nn.Module, goal: Labels, settings: Settings, seed: int, on_epoch: Callable[[Epoch], None]
-    ) -> None:
+    def __init__(self, net: nn.Module, settings: Settings, *, name: str = "joint", seed: int = 0) -> None:
         super().__init__()
-        self.net = net
-        self.average, self.best = (copy.deepcopy(net).requires_grad_(False) for _ in range(2))
-        self._goal, self._settings, self._seed, self._on_epoch = goal, settings, seed, on_epoch
-        for name in ("head_start", "residual"):
-            self.register_buffer(name, torch.tensor(getattr(goal, name), dtype=torch.float32), persistent=False)
-        self.register_buffer("best_loss", torch.tensor(torch.inf))
-        self.register_buffer("best_epoch", torch.tensor(-1))
+        self.net, self.settings, self.name, self.seed = net, settings, name, seed
         self._training_losses: list[Tensor] = []
-        self._validated: list[tuple[Tensor, Tensor]] = []
+        self._validated: list[Tensor] = []  # each [3, batch]: logits, head starts and residuals
 
-    def logits(self, net: nn.Module, inputs: Mapping[str, Items]) -> Tensor:
-        raise NotImplementedError
+    def forward(self, inputs: Mapping[str, Items]) -> Tensor:
+        """The logits [batch]."""
+        return self.net(inputs).logit
 
-    def _loss(self, logits: Tensor, rows: Tensor) -> Tensor:
-        head_start, residual = self.head_start[rows], self.residual[rows]
-        label = functional.binary_cross_entropy_with_logits(head_start + logits, (head_start + residual > 0).float())
-        outcome = functional.huber_loss(logits, residual, delta=_OUTLIER_LOGITS)
-        return label + self._settings.model.outcome_weight * outcome
+    def losses(self, logits: Tensor, head_start: Tensor, residual: Tensor) -> Tensor:
+        """[batch]: of the label and, with its weight, of the continuous outcome."""
+        labels = (head_start + residual > 0).float()
+        label = functional.binary_cross_entropy_with_logits(head_start + logits, labels, reduction="none")
+        outcome = functional.huber_loss(logits, residual, reduction="none", delta=_OUTLIER_LOGITS)
+        return label + self.settings.model.outcome_weight * outcome
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        trainer = self._settings.trainer
-        return torch.optim.AdamW(
-            self.net.parameters(), trainer.learning_rate * self.pace, weight_decay=trainer.weight_decay, fused=True
-        )
+    def parameter_groups(self) -> list[tuple[nn.Module, float]]:
+        """Each with its factor of the learning rate."""
+        return [(self.net, self.lr_scale)]
 
-    def shuffler(self) -> np.random.Generator:
-        return np.random.default_rng([self._seed, self.current_epoch])
+    def configure_optimizers(self) -> Any:
+        entry, groups = dict(self.settings.optimizer), self.parameter_groups()
+        if self.trainer.gradient_clip_val and self.trainer.precision != "32-true":
+            entry.pop("fused", None)  # Lightning cannot clip for an optimiser that unscales by itself
+        weights = [{"params": [each for each in part.parameters() if each.requires_grad]} for part, _ in groups]
+        optimizer = instantiate("optimizer", entry, params=weights)
+        for group, (_, factor) in zip(optimizer.param_groups, groups, strict=True):
+            group["lr"] *= factor
+        if not (entry := dict(self.settings.scheduler)):
+            return optimizer
+        schedule = {"interval": entry.pop("interval", "epoch"), "monitor": "val_loss", "strict": False}
+        return [optimizer], [schedule | {"scheduler": instantiate("scheduler", entry, optimizer=optimizer)}]
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """Lightning would step a plateau after the epoch's checkpoint, which a resumed run would then miss."""
+        if not isinstance(scheduler, ReduceLROnPlateau):
+            scheduler.step()
 
     def on_train_epoch_start(self) -> None:
         # Dropout depends on the epoch alone, so a resumed run draws what an uninterrupted one would.
-        torch.manual_seed(int(self.shuffler().integers(2**62)) + self.global_rank)
+        torch.manual_seed(int(np.random.default_rng([self.seed, self.current_epoch]).integers(2**62)))
 
     def training_step(self, batch: Batch, _: int) -> Tensor:
-        inputs, rows = batch
-        loss = self._loss(self.logits(self.net, inputs).float(), rows)
+        with sharing(batch.shard):
+            logits = self(batch.inputs).float()
+        loss = (self.losses(logits, batch.head_start, batch.residual) * batch.weights).sum()
         self._training_losses.append(loss.detach())
+        interval = max(1, self.trainer.log_every_n_steps)  # type: ignore[attr-defined]
+        if self.logger and (self.global_step + 1) % interval == 0:  # at every step, `log` would slow a small net
+            rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+            self.log_dict({f"{self.name}/step_loss": loss, f"{self.name}/learning_rate": rate}, sync_dist=True)
         return loss
 
-    @torch.no_grad()
-    def on_train_batch_end(self, *_: object) -> None:
-        share = max(1 / _AVERAGED_STEPS, 2 / (self.global_step + 1))
-        for average, current in zip(self.average.parameters(), self.net.parameters(), strict=True):
-            average.lerp_(current, share)
+    def on_train_epoch_end(self) -> None:
+        if self._training_losses:
+            self.log(f"{self.name}/train_loss", torch.stack(self._training_losses).mean(), sync_dist=True)
+        self._training_losses.clear()
 
     def validation_step(self, batch: Batch, _: int) -> None:
-        inputs, rows = batch
-        self._validated.append((self.logits(self.average, inputs).float(), rows))
+        self._validated.append(torch.stack([self(batch.inputs).float(), batch.head_start, batch.residual]))
+
+    def validation_loss(self) -> float:
+        """Of the validation that is just ending. Every rank has seen all its rows, and rank 0 decides for them."""
+        loss = self.trainer.strategy.broadcast(self.losses(*torch.cat(self._validated, dim=1)).mean().item())
+        if not np.isfinite(loss):
+            raise PopnetError(f"The loss became {loss} in epoch {self.current_epoch + 1}. Lower trainer.learning_rate.")
+        return loss
 
     def on_validation_epoch_end(self) -> None:
-        logits, rows = (torch.cat(parts) for parts in zip(*self._validated, strict=True))
-        loss, epoch = self._loss(logits, rows), -1 if self.trainer.sanity_checking else self.current_epoch
-        # Every rank validates all rows, so none is padded or counted twice. Rank 0 decides for them.
-        loss = loss.new_tensor(self.trainer.strategy.broadcast(loss.item()))
-        if not loss.isfinite():
-            raise PopnetError(f"The loss became {loss.item()} in epoch {epoch + 1}. Lower trainer.learning_rate.")
-        if loss < self.best_loss - _LEAST_GAIN:
-            self.best_loss.copy_(loss)
-            self.best_epoch.fill_(epoch)
-            self.best.load_state_dict(self.average.state_dict())
+        loss, (logits, head_start, residual) = self.validation_loss(), torch.cat(self._validated, dim=1).double().cpu()
         self._validated.clear()
-        self._validation = loss.item(), logits.double().cpu().numpy(), rows.cpu().numpy()
-
-    def on_train_epoch_end(self) -> None:
-        loss, logits, rows = self._validation
-        head_start, labels = self._goal.head_start[rows], self._goal.labels[rows]
+        if self.trainer.sanity_checking:
+            return
+        guesses, outcomes = head_start + logits, head_start + residual
         measures = {
-            "train_loss": torch.stack(self._training_losses).mean().item(),
             "val_loss": loss,
-            "val_accuracy": float(np.mean((head_start + logits > 0) == labels)),
-            "val_spearman": spearman(head_start + logits, head_start + self._goal.residual[rows]),
+            "val_accuracy": ((guesses > 0) == (outcomes > 0)).double().mean().item(),
+            "val_spearman": spearman(guesses.numpy(), outcomes.numpy()),
         }
-        self._training_losses.clear()
-        trainer = self._settings.trainer
-        is_last = (
-            self.current_epoch - int(self.best_epoch) >= trainer.patience
-            or self.current_epoch + 1 >= trainer.max_epochs
-        )
-        self.trainer.should_stop = is_last
-        self._on_epoch(Epoch(self.current_epoch, measures, sigmoid(head_start + logits), labels, is_last))
+        self.log("val_loss", loss, logger=False)
+        self.log_dict({f"{self.name}/{key}": value for key, value in measures.items()})
+        if isinstance(self.logger, TensorBoardLogger):
+            curve = f"{self.name}/val_precision_recall"
+            self.logger.experiment.add_pr_curve(curve, outcomes > 0, guesses.sigmoid(), self.global_step)
+        for config in self.trainer.lr_scheduler_configs:
+            if isinstance(config.scheduler, ReduceLROnPlateau):
+                config.scheduler.step(loss)
 
 
 class BranchStage(Stage):
-    """The frame, thumbnail or headline branch, on its one input."""
+    """One branch, on its one input."""
 
-    def logits(self, net: nn.Module, inputs: Mapping[str, Items]) -> Tensor:
+    def forward(self, inputs: Mapping[str, Items]) -> Tensor:
         (items,) = inputs.values()
-        return net(items).logit
+        return self.net(items).logit
+
+
+class TuningStage(BranchStage):
+    """A `TunedBranch` whose branch is trained already, so that a random one's gradients do not spoil the encoder."""
+
+    lr_scale = 0.1
+    must_beat_its_start = True
+
+    def parameter_groups(self) -> list[tuple[nn.Module, float]]:
+        pretrained, branch = map(self.net.get_submodule, ("pretrained", "branch"))
+        return [(pretrained, self.settings.finetune.lr_scale), (branch, self.lr_scale)]
 
 
 class FusionStage(Stage):
     """The fusion, on the finished branches' outputs: for each, one vector of its logit and its embedding."""
 
-    pace = 0.1  # its inputs were fitted to the training rows, so at full rate it overfits within an epoch
+    lr_scale = 0.1  # its inputs were fitted to the training rows, so at full rate it overfits within an epoch
+    must_beat_its_start = True  # the plain sum of the branches
 
-    def logits(self, net: nn.Module, inputs: Mapping[str, Items]) -> Tensor:
+    def forward(self, inputs: Mapping[str, Items]) -> Tensor:
         outputs = [items.vectors[:, 0].float() for items in inputs.values()]
-        return net(torch.stack([output[:, 0] for output in outputs], dim=1), [output[:, 1:] for output in outputs])
-
-
-class JointStage(Stage):
-    """The branches and the fusion together."""
-
-    def logits(self, net: nn.Module, inputs: Mapping[str, Items]) -> Tensor:
-        return net(inputs).logit
+        return self.net(torch.stack([output[:, 0] for output in outputs], dim=1), [output[:, 1:] for output in outputs])

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -13,32 +13,30 @@ from filelock import FileLock, Timeout
 
 from popnet.encoders.folders import require_space
 from popnet.errors import PopnetError
-from popnet.outputs import Outputs
-from popnet.predictor.files import RECORD, RUN_FILES, UNFINISHED, WORDS, RunFiles
+from popnet.inputs.collection import Inputs
+from popnet.outputs import Outputs, input_files
+from popnet.predictor.files import RECORD, RUN_FILES, UNFINISHED, RunFiles
+from popnet.predictor.migrations import format_1_files
 from popnet.settings import Settings
 
-_LEARNED_FROM = (
-    "id", "split", "value", "headline", "video_key", "thumbnail_key", "channel", "format", "followers", "published",
-    "age", "description", "category", "test",
-)  # fmt: skip
-_FORMAT_1_WORDS = ("words.json", "vectors.npy", "tokenizer.json", "config.json", "model.safetensors")
+_LEARNED_FROM = ("id", "split", "value", "channel", "format", "followers", "published", "age", "test")
 _SPACE_NEEDED = 50_000_000
 
 
-def fingerprint(rows: pl.DataFrame, settings: Settings, words: str | None) -> str:
-    """Changes with anything that would change the model. Paths and the number of workers do not."""
+def fingerprint(rows: pl.DataFrame, settings: Settings, inputs: Inputs) -> str:
+    """Changes with anything that would change the model. Paths, logs and the number of workers do not."""
     values = asdict(settings)
-    values["words"]["path"] = words
-    del values["features"]["workers"], values["features"]["timeout"]
-    data = rows.select(_LEARNED_FROM).write_csv()
-    return hashlib.sha256((json.dumps(values, sort_keys=True) + data).encode()).hexdigest()[:32]
+    del values["features"]["workers"], values["features"]["timeout"], values["words"]["path"], values["logger"]
+    values["recipes"] = {name: each.recipe() for name, each in inputs.items() if inputs.encoded}
+    data = rows.select(*_LEARNED_FROM, *(each.key if each.is_file else each.name for each in inputs.columns))
+    return hashlib.sha256((json.dumps(values, sort_keys=True) + data.write_csv()).encode()).hexdigest()[:32]
 
 
 class RunFolder:
     """Checkpoints, logs and results stay in a hidden folder until the run is whole."""
 
-    def __init__(self, path: str | Path, overwrite: bool) -> None:
-        self._outputs, self._overwrite = Outputs(path, "train"), overwrite
+    def __init__(self, path: str | Path, overwrite: bool, tables: Iterable[object]) -> None:
+        self._outputs, self._overwrite = Outputs(path, "train", input_files(tables)), overwrite
         self.path = self._outputs.folder
         self.unfinished = self.path / UNFINISHED
         self.results = self.unfinished / "results"
@@ -56,9 +54,7 @@ class RunFolder:
         if version and not self._overwrite:
             raise PopnetError(f"{self.path} holds a finished run. Choose another --out, or add --overwrite.")
         if version == 1 and not self._outputs.has_record:  # that format kept no record, but its names are fixed
-            words = [f"{WORDS}/{name}" for name in _FORMAT_1_WORDS]
-            logs = [f"tensorboard/{path.name}" for path in self.path.glob("tensorboard/events.out.tfevents.*")]
-            self._outputs.adopt([*RUN_FILES, *words, *logs])
+            self._outputs.adopt(format_1_files(RunFiles(self.path)))
         self._outputs.require_free(RUN_FILES)
 
     @contextmanager
@@ -82,8 +78,9 @@ class RunFolder:
         """Returns whether an interrupted run is being resumed."""
         marker = self.unfinished / "fingerprint"
         if marker.exists() and marker.read_text(encoding="utf-8") == identity:
+            shutil.rmtree(self.results / "model", ignore_errors=True)
             return True
-        if any(self.unfinished.glob("checkpoints/*/*")) and not self._overwrite:
+        if any(self.unfinished.glob("checkpoints/*/*.*")) and not self._overwrite:
             raise PopnetError(
                 f"{self.path} holds an interrupted run with other data or settings. "
                 "Repeat its command to resume it, or add --overwrite to start again."

@@ -1,4 +1,5 @@
 """The JSON API, and the page with its fragments. Both take the same requests."""
+# mypy: disable-error-code="valid-type"
 
 from importlib import resources
 from typing import Any, Literal
@@ -45,6 +46,8 @@ async def _receive(request: Request, item: Item, most_bytes: int) -> None:
 
 def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     router = APIRouter(prefix="/api", responses={status: {"model": schemas.Problem} for status in (404, 422, 503)})
+    # FastAPI reads these annotations, which depend on the run's inputs.
+    Video, Candidates, Sources = service.requests
 
     @router.post("/uploads/{kind}", openapi_extra=_FILE_BODY)
     async def upload(kind: Literal["video", "picture"], request: Request) -> schemas.Uploaded:
@@ -57,19 +60,19 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
         return schemas.Uploaded(id=item.id, keep_seconds=service.store.keep_seconds)
 
     @router.post("/predict", response_model=list[schemas.Answer])
-    async def predict(video: schemas.Video) -> Any:
+    async def predict(video: Video) -> Any:
         return await queues.quick.run(service.predict, video)
 
     @router.post("/headlines", response_model=list[schemas.Ranked])
-    async def headlines(candidates: schemas.Candidates) -> Any:
+    async def headlines(candidates: Candidates) -> Any:
         return await queues.quick.run(service.headlines, candidates)
 
     @router.post("/explain", response_model=schemas.Explained)
-    async def explain(video: schemas.Video) -> Any:
+    async def explain(video: Video) -> Any:
         return await queues.slow.run(service.explain, video)
 
     @router.post("/thumbnails", response_model=list[schemas.Pick])
-    async def thumbnails(sources: schemas.Sources) -> Any:
+    async def thumbnails(sources: Sources) -> Any:
         return await queues.slow.run(service.thumbnails, sources)
 
     @router.get("/files/{folder}/{name}", response_class=FileResponse)
@@ -81,7 +84,7 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
         raise Refusal(404, "There is no such picture.")
 
     @router.get("/evaluate")
-    def evaluate() -> dict[str, Any]:
+    def evaluate() -> Any:
         """The run's figures on its test rows."""
         return service.run.metrics
 
@@ -90,14 +93,20 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
 
 def page_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     router, model = APIRouter(include_in_schema=False, default_response_class=HTMLResponse), service.predictor.model
+    Video, Candidates, Sources = service.requests
+    inputs, facts = service.predictor.inputs, service.predictor.facts
+    reads = {each.column.kind for each in inputs.pictures.values()}
+    fields = [column for each in inputs.values() if each is not inputs.headline for column in each.columns]
     script = resources.files("popnet.reports").joinpath("templates", "editor.js").read_bytes()
     channels = service.predictor.channels.choices()
     page = render(
         "editor.html",
-        model=model,
+        reads=reads,
+        reads_headlines=inputs.headline is not None,
+        fields=[column for column in fields if not column.is_file],
         metrics=service.run.metrics,
         channels=channels,
-        categories=service.predictor.facts["categories"],
+        choices=facts["choices"],
         most_bytes=most_bytes,
     )
     router.get("/")(lambda: page)
@@ -105,16 +114,16 @@ def page_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     router.get("/report")(lambda: service.run.files["report.html"])
 
     @router.post("/page/headlines")
-    async def ranking(candidates: schemas.Candidates) -> str:
+    async def ranking(candidates: Candidates) -> str:
         ranked = await queues.quick.run(service.headlines, candidates)
         return render("ranking.html", ranked=ranked, measure=model.target.measure)
 
     @router.post("/page/explain")
-    async def reasons(video: schemas.Video) -> str:
+    async def reasons(video: Video) -> str:
         return await queues.slow.run(lambda: render("reasons.html", **service.reasons(video)))
 
     @router.post("/page/thumbnails")
-    async def picks(sources: schemas.Sources) -> str:
-        return render("picks.html", picks=await queues.slow.run(service.thumbnails, sources), model=model)
+    async def picks(sources: Sources) -> str:
+        return render("picks.html", picks=await queues.slow.run(service.thumbnails, sources), model=model, reads=reads)
 
     return router

@@ -1,44 +1,51 @@
 """The JSON of the API. Requests name media by upload ids alone; results hold more keys than are listed."""
 
+from collections.abc import Iterable
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from popnet.inputs.protocol import Column
+
+Request = TypeVar("Request", bound="Context")
 UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="from /api/uploads")]
 Text = Annotated[str, Field(max_length=10_000)]
 
 
 class Context(BaseModel):
+    """Of one video, besides its inputs: see `with_inputs`."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    video: UploadId | None = None
-    thumbnail: UploadId | None = None
     channel: Annotated[str, Field(max_length=300)] | None = None
     followers: Annotated[float, Field(gt=0)] | None = None
-    description: Text | None = None
-    category: Text | None = None
     format: Literal["short", "long"] | None = None
     published: date | None = None
     id: Text | None = None
     age_days: Annotated[float, Field(ge=0)] | None = None
 
 
-class Video(Context):
-    headline: Text | None = None
-
-
 class Candidates(Context):
     headlines: Annotated[list[Text], Field(min_length=1, max_length=20)]
 
 
-class Sources(Video):
+class Sources(Context):
     """Pictures to rank or, without any, the video to search."""
 
     pictures: Annotated[list[UploadId], Field(max_length=50)] = []
     top: Annotated[int, Field(ge=1, le=50)] | None = None
     window: tuple[float, float] | None = None
     aspect: Literal["16:9", "9:16", "1:1"] | None = None
+
+
+def with_inputs(name: str, base: type[Request], columns: Iterable[Column]) -> type[Request]:
+    """The request, with a field for each of a run's columns."""
+    fields: dict[str, Any] = {
+        column.name: ((UploadId if column.is_file else Text) | None, Field(None, description=column.help))
+        for column in columns
+    }
+    return create_model(name, __base__=base, **fields)
 
 
 class _Result(BaseModel):

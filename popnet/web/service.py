@@ -1,28 +1,30 @@
 """A run's verbs on uploads. Each upload is decoded once, and no result names a path on the server."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from popnet.advice.headlines import candidate_rows, rank_headlines
 from popnet.advice.thumbnails import Request, choose_thumbnails
-from popnet.api.run import VIDEO_FIELDS, Run
-from popnet.encoders.extraction import MEDIA_COLUMNS
+from popnet.api.run import Run
+from popnet.encoders import jobs
 from popnet.errors import MediaError
-from popnet.explain.explanation import Explanation, Seen, as_video, explain_video, look
+from popnet.explain.explanation import Explanation, explain_video
+from popnet.inputs.headline import Headline
+from popnet.inputs.pictures import Seen
 from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
 from popnet.reports.explanation import PAGE_SIDE, frames_for_page, page_values
 from popnet.reports.pages import embedded
+from popnet.results import Answer, Explained, PickedThumbnail, RankedHeadline
 from popnet.web.refusal import Refusal
-from popnet.web.schemas import Candidates, Context, Sources, Video
+from popnet.web.schemas import Candidates, Context, Sources, with_inputs
 from popnet.web.uploads import Item, UploadStore
 
-_KINDS = {"video": "video", "thumbnail": "picture"}  # a request's field: the kind of upload that it names
 _KEPT_DECODED = 8  # uploads, at about 25 MB a video
 
 
@@ -30,70 +32,88 @@ class Service:
     def __init__(self, run: Run, store: UploadStore) -> None:
         self.run, self.predictor, self.store = run, run.predictor, store
         self._decoded = lru_cache(_KEPT_DECODED)(self._decode)
+        columns, headline = self.predictor.inputs.table_columns, {column.name for column in Headline.columns}
+        self.requests = (
+            with_inputs("Video", Context, columns),
+            with_inputs("Candidates", Candidates, (each for each in columns if each.name not in headline)),
+            with_inputs("Sources", Sources, columns),
+        )
 
-    def _decode(self, path: Path, kind: str) -> Seen:
-        return look(self.predictor, str(path), self.predictor.extractor.times(kind), longest=PAGE_SIDE)
+    def _decode(self, path: Path, name: str) -> Seen:
+        pictures = self.predictor.inputs.pictures[name]
+        return pictures.look(str(path), pictures.times, longest=PAGE_SIDE)
 
     def decode_upload(self, item: Item) -> None:
         """A file that cannot be read is refused now. Its features stay, so that scoring never decodes."""
+        readers = [name for name, each in self.predictor.inputs.pictures.items() if each.column.kind == item.kind]
         try:
-            seen = self._decoded(item.path, item.kind)
+            seen = {name: self._decoded(item.path, name) for name in readers}
+            if not readers:
+                times = [0.0] if item.kind == "video" else None
+                self.predictor.inputs.workers.call(partial(jobs.read_pixels, str(item.path), times))
         except MediaError as error:
-            raise Refusal(
-                422, str(error).replace(str(item.path), f"The {item.kind} cannot be used"), item.kind
-            ) from error
-        item.seen = replace(seen, frames=[], pixels=np.zeros(0, np.uint8), maps=np.zeros(0, np.float32))
+            reason = str(error).removeprefix(f"{item.path}: ").rstrip(".")
+            raise Refusal(422, f"The {item.kind} cannot be used: {reason}.", item.kind) from error
+        without_pixels = {"frames": [], "pixels": np.zeros(0, np.uint8), "maps": np.zeros(0, np.float32)}
+        item.seen = {name: replace(each, **without_pixels) for name, each in seen.items()}  # type: ignore[arg-type]
 
     def _uploads(self, asked: Context) -> dict[str, Item]:
-        """By input, those that this run reads."""
+        """By column, those that this run reads."""
         return {
-            name: self.store.get(upload, _KINDS[column], column)
-            for name, column in MEDIA_COLUMNS.items()
-            if (upload := getattr(asked, column)) and name in self.predictor.model.widths
+            column.name: self.store.get(upload, column.kind, column.name)
+            for column in self.predictor.inputs.columns
+            if column.is_file and (upload := getattr(asked, column.name))
         }
+
+    def _pictures(self, asked: Context) -> dict[str, Item]:
+        """By input."""
+        uploads, pictures = self._uploads(asked), self.predictor.inputs.pictures
+        return {name: uploads[each.column.name] for name, each in pictures.items() if each.column.name in uploads}
 
     def _cells(self, asked: Context) -> dict[str, Any]:
-        return asked.model_dump(include=set(VIDEO_FIELDS) - _KINDS.keys()) | {
-            MEDIA_COLUMNS[name]: item.path for name, item in self._uploads(asked).items()
-        }
+        files = {column.name for column in self.predictor.inputs.table_columns if column.is_file}
+        paths = {name: item.path for name, item in self._uploads(asked).items()}
+        return asked.model_dump(include=set(self.run.video_fields) - files) | paths
 
     def _videos(self, rows: pl.DataFrame, asked: Context) -> Videos:
-        seen = {name: item.seen for name, item in self._uploads(asked).items() if item.seen}
-        return as_video(self.predictor, rows, seen, asked.age_days)
+        seen = {name: item.seen[name] for name, item in self._pictures(asked).items()}
+        return self.predictor.prepare(rows, asked.age_days, seen=seen)
 
-    def _video(self, asked: Video) -> Videos:
+    def _video(self, asked: Context) -> Videos:
         return self._videos(self.predictor.typed(**self._cells(asked)), asked)
 
-    def predict(self, asked: Video) -> list[dict[str, Any]]:
-        return require_scored(answers(self.predictor, self._video(asked))).to_dicts()
+    def predict(self, asked: Context) -> list[Answer]:
+        return cast(list[Answer], require_scored(answers(self.predictor, self._video(asked))).to_dicts())
 
-    def headlines(self, asked: Candidates) -> list[dict[str, Any]]:
+    def headlines(self, asked: Candidates) -> list[RankedHeadline]:
         rows = candidate_rows(self.predictor, asked.headlines, **self._cells(asked))
         return rank_headlines(self.predictor, self._videos(rows, asked))
 
-    def _explanation(self, asked: Video) -> Explanation:
-        seen = {name: self._decoded(item.path, item.kind) for name, item in self._uploads(asked).items()}
+    def _explanation(self, asked: Context) -> Explanation:
+        seen = {name: self._decoded(item.path, name) for name, item in self._pictures(asked).items()}
         return explain_video(self.predictor, self._video(asked), seen)
 
-    def explain(self, asked: Video) -> dict[str, Any]:
+    def explain(self, asked: Context) -> Explained:
         explanation = self._explanation(asked)
         heatmaps = {
             name: [embedded(frame["for"]) for frame in frames_for_page(explanation, name)] for name in explanation.seen
         }
-        similar = [past | dict.fromkeys(_KINDS) for past in explanation.similar]
-        return explanation.summary(heatmaps) | {"similar": similar}
+        result = explanation.summary(heatmaps)
+        result["similar"] = [{**past, "video": None, "thumbnail": None} for past in explanation.similar]
+        return result
 
-    def reasons(self, asked: Video) -> dict[str, Any]:
+    def reasons(self, asked: Context) -> dict[str, Any]:
         """What the explanation's page shows."""
         return page_values(self._explanation(asked), self.predictor)
 
-    def thumbnails(self, asked: Sources) -> list[dict[str, Any]]:
-        if not asked.video and not asked.pictures:
+    def thumbnails(self, asked: Sources) -> list[PickedThumbnail]:
+        given = asked.model_dump()
+        if not given["video"] and not asked.pictures:
             raise Refusal(422, "Give a video or pictures.", "video")
-        if asked.thumbnail:
+        if given["thumbnail"]:
             raise Refusal(422, "Give the thumbnail among the pictures to rank.", "thumbnail")
         uploads = [self.store.get(name, "picture", "pictures") for name in asked.pictures]
-        uploads = uploads or [self.store.get(str(asked.video), "video", "video")]
+        uploads = uploads or [self.store.get(given["video"], "video", "video")]
         ids = {str(item.path): item.id for item in uploads}
         request = Request(list(map(Path, ids)), asked.top, asked.window, asked.aspect)
         video = self._videos(request.row(self.predictor, **self._cells(asked)), asked)
@@ -103,9 +123,8 @@ class Service:
             except MediaError as error:
                 message = str(error).replace(str(uploads[0].path), "The video cannot be searched")
                 raise Refusal(422, message, "video") from error
-        return [
-            pick
-            | {key: f"/api/files/{result.id}/{Path(pick[key]).name}" for key in ("file", "heatmap", "sheet")}
-            | {"source": ids[pick["source"]]}
-            for pick in picks
-        ]
+        for pick in picks:
+            pick["source"] = ids[pick["source"]]
+            for key in ("file", "heatmap", "sheet"):
+                pick[key] = f"/api/files/{result.id}/{Path(pick[key]).name}"
+        return picks

@@ -1,6 +1,7 @@
 """serve: puts the application together, and runs it."""
 
 import asyncio
+import logging
 import os
 import re
 import socket
@@ -22,11 +23,10 @@ from popnet.console import note
 from popnet.encoders.jobs import SIDE
 from popnet.errors import PopnetError
 from popnet.launch import own_cores
-from popnet.media.workers import Workers
+from popnet.terms.neural import NeuralTerm
 from popnet.web.guard import Guard, is_loopback
 from popnet.web.refusal import Refusal
 from popnet.web.routes import Queues, api_routes, page_routes
-from popnet.web.schemas import Video
 from popnet.web.service import Service
 from popnet.web.uploads import UploadStore
 
@@ -71,7 +71,7 @@ def _application(service: Service, most_bytes: int) -> FastAPI:
         telemetry=_NO_TELEMETRY,
         exception_handlers=dict.fromkeys((Refusal, PopnetError, RequestValidationError, OSError), _refuse),
     )
-    queues = Queues(service.predictor.extractor.workers.count)
+    queues = Queues(service.predictor.inputs.workers.count)
     app.include_router(api_routes(service, queues, most_bytes))
     app.include_router(page_routes(service, queues, most_bytes))
 
@@ -84,15 +84,22 @@ def _application(service: Service, most_bytes: int) -> FastAPI:
 
 def _warm_up(service: Service) -> None:
     """Loads now what the first request would wait for."""
-    predictor = service.predictor
+    predictor, inputs = service.predictor, service.predictor.inputs
     # One more than the cores, so that a video that hangs leaves them all in use.
-    predictor.extractor.workers = Workers(own_cores() + 1, predictor.settings.features.timeout)
-    if predictor.model.reads_pictures:
-        predictor.extractor.workers.start()
-        predictor.extractor.encoder.maps(np.zeros((1, SIDE, SIDE, 3), np.uint8))
-        predictor.network.eval()
-    if predictor.model.reads_headlines:
-        service.predict(Video(headline="a headline", channel=predictor.channels.table["channel"][0]))
+    inputs.workers.grow(own_cores() + 1)
+    if inputs.pictures:
+        inputs.workers.start()
+        if neural := predictor.model.term(NeuralTerm):
+            neural.network  # noqa: B018
+    for each in inputs.pictures.values():
+        each.encoder.maps(np.zeros((1, SIDE, SIDE, 3), np.uint8))
+    if inputs.headline:
+        service.run.predict(headline="a headline", channel=predictor.channels.table["channel"][0])
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """Requests that are still open at the end are cancelled, which is no fault."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def serve(
@@ -135,4 +142,5 @@ def serve(
         )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         note(f"Serving {opened.path} at {address}{'?token=TOKEN' if token else ''}")
+        logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
         uvicorn.Server(config).run([listener])

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from popnet.explain.explanation import Seen
+from popnet.inputs.pictures import Seen
 from popnet.web.refusal import Refusal
 
 _MOST_ITEMS = 500
@@ -20,7 +20,7 @@ _MOST_ITEMS = 500
 class Item:
     folder: Path
     kind: str  # video, picture or picks
-    seen: Seen | None = None  # an upload's features, without its pixels
+    seen: dict[str, Seen] = field(default_factory=dict)  # by input, an upload's features without its pixels
     size: int = 0
     used: float = field(default_factory=time.monotonic)
 

@@ -15,10 +15,10 @@ import torch
 from torch.utils.data import DataLoader
 
 from popnet.encoders.cache import FeatureCache
+from popnet.inputs.collection import Inputs
 from popnet.nets.branches import Items
-from popnet.nets.network import build_network
 from popnet.settings import compose_settings
-from popnet.training.batches import Batches
+from popnet.training.datamodule import Batches, Labels
 
 FRAMES, WIDTH = 18, 2048
 FEATURES = np.random.default_rng(0).gamma(0.5, size=(64, FRAMES, WIDTH)).astype(np.float16)
@@ -35,8 +35,10 @@ class Files(torch.utils.data.Dataset):
     def __len__(self) -> int:
         return len(self.paths)
 
-    def __getitem__(self, index: int) -> tuple[Items, int]:
-        return Items(torch.from_numpy(np.load(self.paths[index])), torch.ones(FRAMES, dtype=torch.bool)), index
+    def __getitem__(self, index: int) -> tuple[Items, torch.Tensor]:
+        return Items(torch.from_numpy(np.load(self.paths[index])), torch.ones(FRAMES, dtype=torch.bool)), torch.tensor(
+            index % 2.0
+        )
 
 
 def popnet_batches(folder: Path, count: int, size: int) -> Iterable:
@@ -48,8 +50,9 @@ def popnet_batches(folder: Path, count: int, size: int) -> Iterable:
         for index in missing:
             add(keys[index], FEATURES[index % len(FEATURES)])
     cache.refresh()
-    batches = Batches({"frames": cache.sequences(keys)}, np.arange(count), size, np.random.default_rng)
-    return lambda: ((inputs["frames"], rows) for inputs, rows in batches)
+    labels = Labels(np.zeros(count), np.random.default_rng(0).random(count).round(), 1.0)
+    batches = Batches({"frames": cache.sequences(keys)}, labels, np.arange(count), size, np.random.default_rng)
+    return lambda: ((batch.inputs["frames"], batch.residual) for batch in batches)
 
 
 def main(kind: str, folder: Path, count: int) -> None:
@@ -59,18 +62,13 @@ def main(kind: str, folder: Path, count: int) -> None:
         epoch = popnet_batches(folder / "shards", count, size)
     else:
         epoch = DataLoader(Files(folder / "files", count), size, shuffle=True).__iter__
-    branch = build_network({"frames": WIDTH}, settings).branches["frames"].train()
-    optimiser, labels, seconds, private = (
-        torch.optim.AdamW(branch.parameters(), fused=True),
-        torch.rand(count).round(),
-        [],
-        0,
-    )
+    branch = Inputs.of(settings)["frames"].branch(WIDTH).train()
+    optimiser, seconds, private = torch.optim.AdamW(branch.parameters(), fused=True), [], 0
     for _ in range(2):
         start = time.perf_counter()
-        for items, rows in epoch():
+        for items, labels in epoch():
             optimiser.zero_grad()
-            torch.nn.functional.binary_cross_entropy_with_logits(branch(items).logit, labels[rows]).backward()
+            torch.nn.functional.binary_cross_entropy_with_logits(branch(items).logit, labels).backward()
             optimiser.step()
             memory = psutil.Process().memory_info()
             private = max(private, memory.rss - getattr(memory, "shared", 0))

@@ -12,7 +12,6 @@ import polars as pl
 from tables import CASES, trained
 
 from popnet.data.table import TableOptions
-from popnet.encoders.extraction import Extractor
 from popnet.evaluation.metrics import spearman
 from popnet.predictor.answers import answers
 
@@ -23,8 +22,7 @@ def main(data: Path) -> None:
         predictor, found = run.predictor, []
         rows = predictor.read(data / case.file, TableOptions(ignore=case.ignore)).frame.filter(split="test")
         for precision in ("fp32", "int8"):
-            features = replace(predictor.settings.features, precision=precision)
-            predictor.extractor = Extractor(replace(predictor.settings, features=features))
+            predictor.inputs["thumbnail"] = replace(predictor.inputs["thumbnail"], precision=precision)
             videos = predictor.prepare(rows)
             found.append((videos.inputs["thumbnail"].means(), answers(predictor, videos)))
     (exact, first), (rounded, second) = found

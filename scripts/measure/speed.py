@@ -15,20 +15,21 @@ from server import time_headlines, time_videos
 from timing import POPNET, Cost, measure, side_by_side
 
 from popnet.encoders.backbone import load_backbone
-from popnet.encoders.encoder import Encoder
-from popnet.encoders.hub import load_from_hub
-from popnet.explain.explanation import as_video, look_at_row
-from popnet.explain.heatmaps import grad_cam
+from popnet.encoders.encoder import Encoder, resolved_backbone
+from popnet.encoders.hub import from_hub
+from popnet.explain.explanation import look_at_row
 from popnet.nets.branches import Items
 from popnet.nets.feeding import device_of, gather
+from popnet.nets.grad_cam import grad_cam
 from popnet.settings import compose_settings
+from popnet.terms.neural import NeuralTerm
 
 PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
 
 
 def peer_commands(clips: list[Path], work: Path) -> dict[str, tuple[object, ...]]:
-    backbone = compose_settings().backbone
-    weights = load_from_hub(f"timm/{backbone.name}", "model.safetensors", backbone.revision, str)
+    backbone = resolved_backbone(compose_settings().backbone)
+    weights = from_hub(f"timm/{backbone.name}", "model.safetensors", backbone.revision)
     graph = Encoder(backbone, "int8").graph.with_name("fp32.onnx")
     return {
         name: (*PEERS, name, model, work / "peer.npy", *clips)
@@ -172,11 +173,12 @@ def heatmaps(args: argparse.Namespace) -> None:
     from captum.attr import LayerGradCam
 
     predictor, (_, clips) = video_run(args.work).predictor, make_clips(args.work, "720p", 1, args.footage)
-    row, network = predictor.typed(video=clips[0], headline="A morning"), predictor.network
+    row, network = predictor.typed(video=clips[0], headline="A morning"), predictor.model.term(NeuralTerm).network
     seen = look_at_row(predictor, row)
-    inputs, pixels = as_video(predictor, row, seen).inputs, seen["frames"].pixels
+    inputs, pixels = predictor.prepare(row, seen=seen).inputs, seen["frames"].pixels
     items, device = gather(inputs, np.array([0]), device_of(network)), device_of(network)
-    backbone = load_backbone(predictor.settings.backbone.name, predictor.settings.backbone.revision).to(device)
+    encoder = predictor.inputs["frames"].encoder
+    backbone = load_backbone(encoder.backbone).to(device)
 
     def whole(frames: torch.Tensor) -> torch.Tensor:
         return network(
@@ -184,7 +186,7 @@ def heatmaps(args: argparse.Namespace) -> None:
         ).logit
 
     ways = {
-        "popnet": lambda: grad_cam(network, inputs, {"frames": predictor.extractor.encoder.maps(pixels)}),
+        "popnet": lambda: grad_cam(network, inputs, "frames", encoder.maps(pixels)),
         "captum": lambda: (
             LayerGradCam(whole, backbone.model.layer4)
             .attribute(torch.tensor(pixels, device=device).float().requires_grad_())

@@ -11,6 +11,7 @@ import polars as pl
 import popnet
 from popnet.api.tables import read_for
 from popnet.data.catalogue import build_catalogue
+from popnet.inputs.collection import Inputs
 from popnet.settings import compose_settings
 
 
@@ -26,6 +27,7 @@ CASES = {
     "yt-search-2026": Case("yt-search-2026/videos.csv.gz", ("published", "collected")),
     "yt-search-2026-dated": Case("yt-search-2026/videos.csv.gz", ("split",)),
     "yt-trending": Case("yt-trending/videos.csv", ("channel", "published", "category")),
+    "yt-thumbnails": Case("yt-thumbnails/videos.csv", ("published",), ("target=views",)),
     "yt-datascience": Case("yt-datascience-catalogues/videos.csv.gz"),
     "upworthy": Case("upworthy/arms.csv.gz", overrides=("target=clicks",)),
     "bilibili": Case("bilibili/videos.csv"),
@@ -35,7 +37,7 @@ CASES = {
 def without_test_rows(path: Path, case: Case) -> pl.DataFrame:
     """The train and val rows alone. popnet splits them afresh, so designs are compared without the test rows."""
     settings = compose_settings(case.overrides)
-    table = read_for(path, settings, {"ignore": case.ignore})
+    table = read_for(path, settings, {"ignore": case.ignore}, Inputs.of(settings))
     rows = build_catalogue(table, settings).mature.filter(pl.col("split") != "test")
     return rows.select(name for name in table.columns if name not in ("split", "channel_name"))
 

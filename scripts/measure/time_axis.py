@@ -12,16 +12,14 @@ import polars as pl
 from planted import planted_catalogue
 
 import popnet
-from popnet.explain.explanation import as_video, look_at_row
-from popnet.explain.heatmaps import grad_cam
+from popnet.explain.explanation import evidence_in, look_at_row
 
 
 def found(run: popnet.Run, folder: Path, clip: dict) -> tuple[float, bool]:
     """The attention on the planted second, and whether the most attended frame's peak is in the picture."""
     row = run.predictor.typed(video=folder / clip["video"])
     seen = look_at_row(run.predictor, row)
-    inputs = as_video(run.predictor, row, seen).inputs
-    evidence = grad_cam(run.predictor.network, inputs, {"frames": seen["frames"].maps})["frames"]
+    evidence = evidence_in(run.predictor, run.predictor.prepare(row, seen=seen), seen)["frames"]
     times, top = np.array(seen["frames"].times) + 1e-3, int(evidence.attention.argmax())
     during, (x, y) = (times >= clip["start"]) & (times < clip["start"] + 1), evidence.peak(top)
     inside = clip["left"] <= x <= clip["right"] and clip["top"] <= y <= clip["bottom"]

@@ -60,8 +60,8 @@ async function score() {
   const values = new FormData(form);
   const headlines = values.getAll("headline").filter((text) => text.trim());
   const context = { ...media };
-  for (const name of ["channel", "category", "description"]) context[name] = values.get(name) || null;
-  for (const name of ["headline", "description", "form"]) $(`${name}-error`)?.replaceChildren();
+  for (const [name, value] of values) if (name !== "headline") context[name] = value || null;
+  for (const line of form.querySelectorAll(".error:not(#media-error)")) line.replaceChildren();
   newest.explain = (newest.explain ?? 0) + 1;
   $("explain").ariaBusy = true;
   if (!(await fill("headlines", headlines.length && { ...context, headlines }, 80))) return;

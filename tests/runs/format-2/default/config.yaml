@@ -1,5 +1,18 @@
 seed: 0
 min_age_days: 14.0
+inputs:
+  thumbnail:
+    _target_: popnet.inputs.thumbnail.Thumbnail
+    precision: fp32
+  headline:
+    _target_: popnet.inputs.headline.Headline
+  weekday:
+    _target_: popnet.inputs.weekday.Weekday
+terms:
+  fusion:
+    _target_: popnet.terms.neural.NeuralTerm
+  precedent:
+    _target_: popnet.terms.precedent.Precedent
 features:
   frames: 18
   seconds: 6.0
@@ -8,11 +21,12 @@ features:
   timeout: 60.0
 backbone:
   name: resnet18.a1_in1k
-  revision: main
+  revision: 491b427b45c94c7fb0e78b5474cc919aff584bbf
+  pretrained: true
 words:
   kind: glove
   repository: stanfordnlp/glove
-  revision: main
+  revision: null
   file: glove.6B.zip/glove.6B.300d.txt
   path: vectors.txt
   max_tokens: 48
@@ -33,21 +47,51 @@ model:
   input_dropout: 0.15
 target:
   measure: views
-  divisor: auto
+  divisor: followers
   column: null
   quantile: 0.5
   threshold: null
 split:
-  by: auto
+  by: time
   val: 0.1
   test: 0.2
 trainer:
-  accelerator: auto
-  precision: auto
+  accelerator: cpu
+  precision: 32-true
   distributed: false
   max_epochs: 40
   patience: 3
   batch_size: 256
   learning_rate: 0.005
   weight_decay: 0.05
+  arguments: {}
+finetune:
+  inputs: []
+  blocks: 2
+  lr_scale: 0.01
+  batch_size: 32
+  max_epochs: 8
+  augment: true
+optimizer:
+  _target_: torch.optim.AdamW
+  lr: 0.005
+  weight_decay: 0.05
+  fused: true
+scheduler: {}
+logger:
+  _target_: pytorch_lightning.loggers.TensorBoardLogger
+  save_dir: null
+  name: tensorboard
+  version: ''
+  default_hp_metric: false
+callbacks:
+  weight_averaging:
+    _target_: popnet.training.callbacks.RunningAverage
+    steps: 100
+  early_stopping:
+    _target_: pytorch_lightning.callbacks.EarlyStopping
+    monitor: val_loss
+    patience: 3
+    min_delta: 0.0001
+    check_on_train_epoch_end: false
 classic: null

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
-from scipy.optimize import minimize_scalar, nnls
 
+from popnet.evaluation.pairs import Floats
 from popnet.evaluation.units import effective_count
-from popnet.predictor.model import Evidence
-from popnet.terms.baseline import Floats
-from popnet.terms.precedent import weighted_sum
+from popnet.results import Proof
 
 _FALSE_CLAIMS = 0.025  # the chance that a table without signal proves any input
 _RIGHT_AT_THE_MARGIN = 0.66
 _PARTNERS = 20
+
+
+def weighted_sum(signals: Mapping[str, Floats], weights: Mapping[str, float], count: int) -> Floats:
+    return sum((weights.get(name, 0.0) * signal for name, signal in signals.items()), np.zeros(count))
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class HeldOut:
 
     def z(self, signal: Floats) -> float:
         """By how many standard errors the signal goes with the residuals, as a normal score."""
+        from scipy import special
+
         products, units = self.centred(signal) * self.centred(self.residuals), self.units[self.rows]
         freedom = effective_count(units) - 1
         if freedom < 1 or np.abs(products).max() < 1e-9:
@@ -52,6 +55,8 @@ class HeldOut:
     def weigh(self, signals: Mapping[str, Floats]) -> dict[str, float]:
         """Least squares with no weight below zero. Signals are on the outcome's scale, so a weight far above 1 is
         resisted: a signal that is faint in these rows may be strong in others."""
+        from scipy.optimize import nnls
+
         if not signals:
             return {}
         columns = np.column_stack([self.centred(signal) for signal in signals.values()])
@@ -61,6 +66,8 @@ class HeldOut:
 
     def tie_margin(self, lifts: Floats, groups: NDArray[np.int64]) -> float | None:
         """The difference in lift at which two videos of a group are ordered rightly two times in three."""
+        from scipy.optimize import minimize_scalar
+
         rows = np.random.default_rng(0).permutation(np.flatnonzero(self.rows))
         rows = rows[np.argsort(groups[rows], kind="stable")]
         first, second = np.hstack([np.stack([rows[:-step], rows[step:]]) for step in range(1, _PARTNERS + 1)])
@@ -76,20 +83,22 @@ class HeldOut:
         return float(np.log(_RIGHT_AT_THE_MARGIN / (1 - _RIGHT_AT_THE_MARGIN)) * scale / slope)
 
 
-def prove(terms: Sequence[tuple[HeldOut, Mapping[str, Floats]]]) -> dict[str, Evidence]:
+def prove(terms: Sequence[tuple[HeldOut, Mapping[str, Floats]]]) -> dict[str, Proof]:
     """From each term's held-out rows and its signal for each input.
 
     The bar rises with the number of signals that are tried (Holm's method). Those that fail are tried again with the
     proven inputs taken out, since a strong input's scatter hides a weak one.
     """
-    evidence = {name: Evidence(False, -np.inf) for _, signals in terms for name in signals}
+    from scipy import special
+
+    evidence = {name: Proof(helps=False, z=-np.inf) for _, signals in terms for name in signals}
     while True:
         trials = []
         for held, signals in terms:
-            rest = held.beyond({name: signal for name, signal in signals.items() if evidence[name].helps})
-            trials += [(name, rest.z(signal)) for name, signal in signals.items() if not evidence[name].helps]
+            rest = held.beyond({name: signal for name, signal in signals.items() if evidence[name]["helps"]})
+            trials += [(name, rest.z(signal)) for name, signal in signals.items() if not evidence[name]["helps"]]
         for name, z in trials:
-            best = max(z, evidence[name].z)
-            evidence[name] = Evidence(bool(special.ndtr(-best) <= _FALSE_CLAIMS / len(trials)), best)
-        if not any(evidence[name].helps for name, _ in trials):
+            best = max(z, evidence[name]["z"])
+            evidence[name] = Proof(helps=bool(special.ndtr(-best) <= _FALSE_CLAIMS / len(trials)), z=best)
+        if not any(evidence[name]["helps"] for name, _ in trials):
             return evidence

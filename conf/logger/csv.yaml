@@ -1,0 +1,3 @@
+_target_: pytorch_lightning.loggers.CSVLogger
+save_dir: null  # the run folder
+name: csv

@@ -1,0 +1,21 @@
+"""The picture that stands for a video in a feed."""
+
+from typing import TYPE_CHECKING
+
+from popnet.inputs.pictures import PictureInput
+from popnet.inputs.protocol import Column
+
+if TYPE_CHECKING:
+    from popnet.inputs.representations import Representation
+
+_SPELLINGS = ("thumbnail_path", "thumbnail_file", "thumb", "image", "picture", "cover")
+
+
+class Thumbnail(PictureInput):
+    columns = (Column("thumbnail", "a picture file", "picture", _SPELLINGS, suffices=True),)
+
+    def representations(self) -> list["Representation"]:
+        from popnet.inputs.representations import Lookalikes, MeanVector
+
+        mean = MeanVector(name=self.name, input=self.name)
+        return [mean, Lookalikes(name="lookalikes", input=self.name, of=mean)]

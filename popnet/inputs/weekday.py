@@ -1,0 +1,10 @@
+"""The day of the week of publication."""
+
+import polars as pl
+
+from popnet.inputs.context import CategoryInput
+
+
+class Weekday(CategoryInput):
+    def cells(self, frame: pl.DataFrame) -> pl.Series:
+        return frame["published"].dt.weekday().cast(pl.String)

@@ -1,0 +1,272 @@
+"""The results that cross layers, and that `--json` prints. At run time they are plain dicts."""
+
+from typing import Any, NotRequired, TypedDict
+
+Measures = dict[str, Any]  # measure: its figure, and under `intervals` each one's interval
+
+
+class Failure(TypedDict):
+    id: str
+    reason: str
+
+
+class Scored(TypedDict):
+    probability: float
+    score: float
+    lift: float
+    views: int | None
+    views_low: int | None
+    views_high: int | None
+    usual_views: int | None
+    baseline_views: int | None
+    popular_views: int | None
+    probabilities: NotRequired[dict[str, float]]
+    range_coverage: float | None
+    age_days: float | None
+    history_date: str | None
+    inputs_used: list[str]
+    warnings: list[str]
+
+
+class Answer(Scored):
+    """With an `error`, every number is None."""
+
+    id: str
+    error: str | None
+
+
+class WordEffect(TypedDict):
+    word: str
+    attention: float
+    effect: float  # on the score; positive where the word raises it
+    joined: bool  # no space stands between it and the next word
+
+
+class RankedHeadline(Scored):
+    headline: str
+    tied_with_best: bool
+    shown_to_help: bool
+    words: list[WordEffect]
+
+
+class PickedThumbnail(Scored):
+    time: float | None
+    source: str
+    file: str
+    heatmap: str
+    sheet: str
+    branch: str
+    shown_to_help: bool
+
+
+class Moment(TypedDict):
+    time: float
+    attention: float
+    heatmap: str
+    peak: list[float]
+
+
+class SimilarVideo(TypedDict):
+    id: str
+    headline: str | None
+    thumbnail: str | None
+    video: str | None
+    similarity: float
+    views: int | None
+    published: str | None
+    views_at_age: int | None
+    against_usual: float | None
+
+
+class Explained(Answer):
+    frames: list[Moment]
+    thumbnail: Moment | None
+    words: list[WordEffect]
+    shares: dict[str, float]
+    similar: list[SimilarVideo]
+    shown_to_help: dict[str, bool]
+    files: NotRequired[dict[str, str]]
+
+
+class Proof(TypedDict):
+    """Whether an input improved on the baseline in held-out rows, and by how many standard errors."""
+
+    helps: bool
+    z: float
+
+
+class PairCounts(TypedDict, total=False):
+    pairs: int
+    clear_pairs: int
+
+
+class Gain(TypedDict):
+    spearman: float
+    interval: list[float]
+
+
+class LeftOut(TypedDict):
+    trained_on: int
+    too_young: int
+    unusable: int
+
+
+class Faithfulness(TypedDict, total=False):
+    videos: int
+    passed: bool
+    top_drop: float
+    random_drop: float
+    random_change: float
+    correlation: float
+
+
+class Metrics(PairCounts):
+    test: dict[str, Measures]  # by contender
+    videos: int
+    target: str
+    range_coverage: float | None
+    inputs: dict[str, Proof]
+    weights: dict[str, float]
+    held_out: dict[str, float]
+    notes: list[str]
+    content_adds: bool | None
+    verdict: str
+    content_gain: NotRequired[Gain]
+    left_out: NotRequired[LeftOut]
+    explanations: NotRequired[dict[str, Faithfulness]]
+
+
+class Difference(TypedDict):
+    difference: float
+    interval: list[float] | None
+
+
+class SideBySide(PairCounts):
+    videos: int
+    test: dict[str, Measures]  # by run
+    differences: dict[str, dict[str, Difference]]
+
+
+class Demo(Metrics):
+    synthetic: str
+    explanation: Explained
+    run: str
+    heatmaps: str
+    tensorboard: str
+
+
+class MissingFile(TypedDict):
+    row: int
+    path: str
+
+
+class SkippedRow(TypedDict):
+    row: int
+    reason: str
+    table: str
+
+
+class SplitSize(TypedDict):
+    videos: int
+    popular: float
+
+
+class Check(TypedDict):
+    videos: int
+    views: int
+    columns: dict[str, str]
+    skipped: list[SkippedRow]
+    skipped_summary: list[str]
+    usable: int
+    too_young: int
+    inputs: dict[str, int]
+    formats: dict[str, int]
+    missing_media: list[MissingFile]
+    unreadable_media: NotRequired[list[Failure]]
+    duplicates: int
+    duplicates_across_splits: list[int]
+    divisor: str
+    target: str
+    split: str
+    splits: dict[str, SplitSize]
+    can_train: bool
+    readiness: str
+    warnings: list[str]
+
+
+class Extracted(TypedDict):
+    extracted: int
+    cached: int
+    failed: list[Failure]
+
+
+class CacheEntry(TypedDict):
+    folder: str
+    recipe: dict[str, Any]
+    files: int
+    bytes: int
+    unused_days: float
+
+
+class CacheContents(TypedDict):
+    folder: str
+    bytes: int
+    freed_bytes: int
+    entries: list[CacheEntry]
+
+
+class Leaderboard(PairCounts):
+    leaderboard: list[Measures]  # best first, each with its `features`, `model` and `importance`
+    videos: int
+    folds: int
+    target: str
+    page: NotRequired[str]
+
+
+class Forecast(TypedDict):
+    id: str
+    seen_views: int
+    views: int
+    views_low: int
+    views_high: int
+
+
+class Forecasts(TypedDict):
+    test: dict[str, dict[str, float]]  # model: mrse, spearman
+    best: str
+    val: dict[str, float]
+    range_coverage: float
+    seen: int
+    until: int
+    videos: int
+    too_new: int
+    uncounted: int
+    forecasts: list[Forecast]
+
+
+class Band(TypedDict):
+    band: str
+    videos: int
+    views: float
+    bytes: float
+
+
+class LogCounts(TypedDict):
+    videos: int
+    views: int
+    bytes: int
+    lines: int
+    unreadable_lines: int
+    failed_requests: int
+    bands: list[Band]
+
+
+class Facts(TypedDict):
+    """What a run records beside its model."""
+
+    fingerprint: str
+    columns: dict[str, str]  # that were named for training, and are looked for again
+    notes: list[str]
+    options: dict[str, str]  # the inputs' own fields of a video, with their help
+    choices: dict[str, list[str]]  # of each column of categories
+    range_coverage: float | None  # as found on the test rows

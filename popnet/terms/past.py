@@ -1,0 +1,34 @@
+"""A history, with what the baseline works out from it once."""
+
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from popnet.data.history import History
+from popnet.terms.baseline import Baseline, Expectation, Floats, drifted
+
+
+class Past:
+    def __init__(self, history: History, baseline: Baseline) -> None:
+        self.history, self._baseline = history, baseline
+        # These are averaged over a channel's past as its outcomes are: see `Expectation.usual_content`.
+        self.content_columns = [name for name in history.frame.columns if name.endswith("_content")]
+        self.memos: dict[str, Any] = {}  # what a term has worked out from this history, by the term's name
+        self._last: tuple[pl.DataFrame, Expectation] | None = None
+
+    @cached_property
+    def surprises(self) -> Floats:
+        return self._baseline.surprises(self.history)
+
+    @cached_property
+    def _remembered(self) -> Floats:
+        content = self.history.frame.select(self.content_columns).to_numpy() if self.content_columns else None
+        return self._baseline.remembered(self.history, content)
+
+    def expect(self, frame: pl.DataFrame) -> Expectation:
+        """The model and its terms each ask about the same frame, so the last answer is kept."""
+        if (last := self._last) is None or last[0] is not frame:
+            expectation = self._baseline(frame, self.history, self._remembered)
+            last = self._last = frame, drifted(expectation, frame, self.history, self.surprises)
+        return last[1]

@@ -1,0 +1,84 @@
+"""What popnet adds to Lightning's own callbacks."""
+
+from functools import partial
+from typing import Any, cast
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import WeightAveraging
+from torch import Tensor
+from tqdm import tqdm
+
+from popnet.training.modules import Stage
+
+_LEAST_GAIN = 1e-4
+
+
+def _move_toward(steps: int, averages: list[Tensor], currents: list[Tensor], count: Tensor) -> None:
+    share = max(1 / steps, 2 / (int(count) + 2))
+    for average, current in zip(averages, currents, strict=True):
+        if average.is_floating_point():
+            average.lerp_(current, share)
+        else:  # a counter
+            average.copy_(current)
+
+
+class RunningAverage(WeightAveraging):
+    """Of weights and buffers, over about the last `steps`. It is shorter at first, to forget the random start."""
+
+    def __init__(self, steps: int) -> None:
+        super().__init__(use_buffers=True, multi_avg_fn=partial(_move_toward, steps))
+
+
+class KeepBest(Callback):
+    """Holds the weights of the best validation. It must come first, to see the ones that were validated.
+
+    They are part of its state, so that one checkpoint resumes a stage wherever its folder has gone. ModelCheckpoint
+    would keep them under an absolute path, and cannot count a stage's starting point.
+    """
+
+    def __init__(self) -> None:
+        self.loss, self.epoch, self.has_stopped = float("inf"), -1, False
+        self.weights: dict[str, Tensor] = {}
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        stage = cast(Stage, pl_module)
+        if trainer.sanity_checking and not stage.must_beat_its_start:
+            return
+        if (loss := stage.validation_loss()) < self.loss - _LEAST_GAIN:
+            self.loss, self.epoch = loss, -1 if trainer.sanity_checking else trainer.current_epoch
+            self.weights = {name: value.to("cpu", copy=True) for name, value in stage.net.state_dict().items()}
+        for stopping in trainer.early_stopping_callbacks if trainer.sanity_checking else ():
+            if stopping.monitor == "val_loss":
+                stopping.best_score = torch.tensor(loss)
+
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint["has_stopped"] = trainer.should_stop
+
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        self.has_stopped = checkpoint["has_stopped"]
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        trainer.should_stop = self.has_stopped  # a stage that was killed as it ended gets no further epoch
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"loss": self.loss, "epoch": self.epoch, "weights": self.weights}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
+
+
+class Progress(Callback):
+    """Counts epochs, and their parts where they are slow."""
+
+    def __init__(self, bar: tqdm) -> None:
+        self._bar = bar
+
+    def on_train_batch_end(self, trainer: Trainer, *arguments: Any) -> None:
+        done = trainer.current_epoch + (arguments[-1] + 1) / trainer.num_training_batches
+        self._bar.update(round(done, 2) - self._bar.n)
+        self._bar.n = round(done, 2)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if "val_loss" in trainer.callback_metrics:
+            self._bar.set_postfix(val_loss=f"{trainer.callback_metrics['val_loss']:.4f}", refresh=False)
