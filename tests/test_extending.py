@@ -14,6 +14,8 @@ from serving import served
 
 import popnet
 from popnet import PopnetError
+from popnet.encoders.sequences import Sequences
+from popnet.inputs.protocol import Column, Input
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "training.md").read_text(encoding="utf-8")
 
@@ -50,10 +52,31 @@ def test_an_input_gets_its_column_option_field_and_explanation(documented, saved
     assert "Guests" in (tmp_path / "why" / "explanation.html").read_text(encoding="utf-8")
 
     with served(popnet.load(run, trust=True), tmp_path, "--trust") as client:
-        assert client.post("/api/predict", json={"channel": "Channel 1", "guests": "3"}).json() == [three]
+        assert client.post("/api/predict", json={"channel": "Channel 1", "guests": 3}).json() == [three]
         assert 'name="guests"' in client.get("/").text
     other = popnet.train(table.with_columns(pl.col("Gäste").reverse()), tmp_path / "other", overrides=[*quick, entry])
     assert other.predictor.facts["fingerprint"] != popnet.load(run, trust=True).predictor.facts["fingerprint"]
+
+
+class Likes(Input):
+    columns = (Column("likes", "not known before publication"),)
+
+
+class Length(Input):
+    columns = (Column("headline", "its length counts"),)
+
+    def encode(self, frame):
+        counts = frame["headline"].str.count_matches(r"\S+").clip(0, 9)
+        return Sequences.of([np.eye(10)[[] if count is None else [count]] for count in counts])
+
+
+def test_word_effects_include_another_input_that_reads_the_headline(quick, tmp_path):
+    table = headlines(600, effect=0).rename({"headline": "title"})
+    table = table.with_columns(views=pl.col("views") * 2 ** pl.col("title").str.count_matches(" ").cast(pl.Int64))
+    run = popnet.train(table, tmp_path, overrides=[*quick, f"+inputs.length._target_={__name__}.Length"])
+    (ranked,), shorter = run.headlines(["a new day at our home"]), run.predict(headline="new day at our home")[0]
+    assert ranked["words"][0]["effect"] == pytest.approx(ranked["score"] - shorter["score"], abs=1e-4)
+    assert run.predictor.model.weighs("length")
 
 
 def test_a_term_is_fitted_weighed_saved_and_explained(documented, quick, tmp_path):
@@ -80,6 +103,7 @@ def test_a_term_is_fitted_weighed_saved_and_explained(documented, quick, tmp_pat
     [
         ("+inputs.own._target_=nowhere.Own", "cannot be imported"),
         ("+terms.own._target_=pathlib.Path", "is no subclass of"),
+        (f"+inputs.likes._target_={__name__}.Likes", "is an outcome"),
         ("+inputs.headline.colour=red", "cannot be built"),
     ],
 )

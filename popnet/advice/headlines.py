@@ -33,12 +33,15 @@ def rank_headlines(predictor: Predictor, candidates: Videos) -> list[RankedHeadl
     """Best first. A headline's `lift` is its score less that of the same video without a headline."""
     model, answered = predictor.model, require_scored(answers(predictor, candidates))
     headline, scores = _headline(predictor), answered["score"].to_numpy()
-    helps = model.shown_to_help.get(headline.name, False)
+    readers = predictor.inputs.reading(headline)
+    helps = any(model.shown_to_help.get(name) for name in readers)
     margin = model.tie_margin if helps and model.tie_margin is not None else np.inf
-    lifts = scores - model.score(with_headlines(candidates, headline, [None] * len(candidates)), predictor.past)
+    lifts = scores - model.score(
+        with_headlines(candidates, predictor.inputs, headline, [None] * len(candidates)), predictor.past
+    )
     ranked = answered.with_columns(
         headline=headline.cells(candidates.frame),
-        lift=lifts.round(6) if model.weighs(headline.name) else 0.0,
+        lift=lifts.round(6) if any(map(model.weighs, readers)) else 0.0,
         tied_with_best=scores.max() - scores <= margin,
         shown_to_help=helps,
     ).select("headline", "score", "tied_with_best", pl.exclude("headline", "score", "tied_with_best", "id", "error"))

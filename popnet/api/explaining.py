@@ -1,29 +1,25 @@
 """explain: one video into a folder, or each row of a table into its own."""
 
 import re
-from typing import cast
+from functools import partial
+from typing import Any, cast
 
 import polars as pl
 
 from popnet.console import progress
 from popnet.errors import PopnetError
-from popnet.explain.explanation import explain_video, look_at_row
+from popnet.explain.explanation import explain_video, load_gradients, look_at_row
 from popnet.outputs import Outputs
 from popnet.predictor.predictor import Predictor
 from popnet.reports.explanation import write_explanation
 from popnet.reports.notebook import shown_explanation
 from popnet.results import Explained
-from popnet.terms.neural import NeuralTerm
 
 
 def explain_row(
     predictor: Predictor, row: pl.DataFrame, outputs: Outputs, age_days: float | None, words: str
 ) -> Explained:
-    neural = predictor.model.term(NeuralTerm)
-    needs_gradients = neural and any(
-        neural.name in predictor.model.terms_moved_by(name) for name in predictor.inputs.pictures
-    )
-    with predictor.warming_up(lambda: neural and needs_gradients and neural.network):
+    with predictor.warming_up(partial(load_gradients, predictor)):
         seen = look_at_row(predictor, row)
     explanation = explain_video(predictor, predictor.prepare(row, age_days, seen=seen), seen, words)
     return shown_explanation(write_explanation(explanation, predictor, outputs))
@@ -41,7 +37,13 @@ def explain_rows(
             try:
                 results.append(explain_row(predictor, rows[index], outputs.within(subfolder), age_days, words))
             except PopnetError as error:
-                failure = {"id": name, "probability": None, "error": str(error)}
-                results.append(cast(Explained, failure | {"frames": [], "words": []}))
+                failure: dict[str, Any] = {
+                    "id": name,
+                    "probability": None,
+                    "frames": [],
+                    "words": [],
+                    "error": str(error),
+                }
+                results.append(cast(Explained, failure))
             bar.update()
     return results

@@ -12,6 +12,7 @@ from popnet.errors import PopnetError
 from popnet.predictor.files import RECORD
 
 _OVERRIDE = re.compile(r"~\w[\w.]*$|[+~]*[\w.@/]+=")
+_OF_VIDEO = "video:"
 _VIDEO_OPTIONS = {
     "channel": "its name or id",
     "format": "short or long",
@@ -62,10 +63,11 @@ def add_video_options(parser: Parser, without: tuple[str, ...] = ()) -> None:
     options = (
         {column.name: column.help for column in default_columns()} | _runs_own_options(parser.words) | _VIDEO_OPTIONS
     )
-    parser.set_defaults(video_options=list(options))
     for name, meaning in options.items():
         if name not in without:
-            group.add_argument(f"--{name.replace('_', '-')}", help=meaning.replace("%", "%%"))
+            with suppress(argparse.ArgumentError):  # a name that the command uses itself needs a table
+                flag, text = f"--{name.replace('_', '-')}", meaning.replace("%", "%%")
+                group.add_argument(flag, dest=_OF_VIDEO + name, metavar=name.upper(), help=text)
     group.add_argument(
         "--age-days",
         type=float,
@@ -98,7 +100,8 @@ def table_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def video_options(args: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name, None) for name in (*getattr(args, "video_options", ()), "followers", "age_days")}
+    given = {name.removeprefix(_OF_VIDEO): value for name, value in vars(args).items() if name.startswith(_OF_VIDEO)}
+    given |= {name: getattr(args, name, None) for name in ("followers", "age_days")}
     return {name: value for name, value in given.items() if value is not None}
 
 

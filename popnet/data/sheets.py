@@ -136,7 +136,9 @@ def _records(lines: Iterator[str], separator: str, path: Path, first: int) -> It
                 record = (record + [""] * width)[:width]
             yield record
     except csv.Error as error:
-        too_long = f"a cell is longer than the limit of {MAX_CELL_LENGTH:,} characters, or " * ("limit" in str(error))
+        too_long = (
+            f"a cell is longer than the limit of {MAX_CELL_LENGTH:,} characters, or " if "limit" in str(error) else ""
+        )
         raise PopnetError(
             f"{path.name}, row {row + 1}: {too_long}a double quote is not closed at the end of its cell. "
             'Inside a quoted cell, write a quote as "".'

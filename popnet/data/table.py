@@ -92,6 +92,9 @@ def read_table(
     if not several:
         raise PopnetError("No table was given.")
     inputs = inputs or default_columns()
+    for name in (column.name for column in inputs):
+        if name in (*TEXTS, *NUMBERS, *DATES, "id") or is_outcome_name(name):
+            raise PopnetError(f"An input cannot have the column {name}, which is an outcome or is popnet's own.")
     names = [*options.columns.values(), *(hints or {}).values(), *(column.name for column in inputs)]
     parts = [_read_one(read_sheet(source, names), options, hints or {}, inputs) for source in several]
     frame = _combine(parts)

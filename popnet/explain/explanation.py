@@ -52,7 +52,7 @@ class Explanation:
         stills = [frames for name, frames in described.items() if not self.inputs.pictures[name].times]
         return {
             **self.answer,
-            "frames": [*moving, *stills, []][0],  # a thumbnail is a video of one frame
+            "frames": next(iter(moving or stills), []),  # a thumbnail is a video of one frame
             "thumbnail": stills[0][0] if stills else None,
             "words": self.words,
             "shares": self.shares,
@@ -64,6 +64,13 @@ class Explanation:
 def look_at_row(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen]:
     pictures = predictor.inputs.pictures.items()
     return {name: each.look(path, each.times) for name, each in pictures if (path := row[each.column.name][0])}
+
+
+def load_gradients(predictor: Predictor) -> None:
+    """Imports torch and loads the network, but only if a heatmap will need them."""
+    neural, model = predictor.model.term(NeuralTerm), predictor.model
+    if neural and any(neural.name in model.terms_moved_by(name) for name in predictor.inputs.pictures):
+        neural.network  # noqa: B018
 
 
 def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:

@@ -10,10 +10,10 @@ from popnet.inputs.headline import Headline
 from popnet.inputs.videos import Videos
 
 
-def with_headlines(videos: Videos, headline: Headline, texts: Sequence[str | None]) -> Videos:
+def with_headlines(videos: Videos, inputs: Inputs, headline: Headline, texts: Sequence[str | None]) -> Videos:
     cells = pl.Series(headline.columns[0].name, [(text or "").strip() or None for text in texts], pl.String)
-    changed = Videos(videos.frame.with_columns(cells), videos.inputs)
-    return changed.showing(headline.name, headline.encode(changed.frame)) if headline.name in videos.inputs else changed
+    changed = inputs.only(inputs.reading(headline), encoded=inputs.encoded).encode(videos.frame.with_columns(cells))
+    return Videos(changed.frame, videos.inputs | changed.inputs)
 
 
 def without(video: Videos, inputs: Inputs, hidden: Sequence[Collection[str]]) -> Videos:

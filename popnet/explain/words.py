@@ -46,7 +46,9 @@ def _deletions(
         versions.append([text, *(deleted(text, word) for word in read)])
     counts = [len(texts) for texts in versions]
     copies = videos.select(np.repeat(np.arange(len(videos)), counts))
-    scores = predictor.model.score(with_headlines(copies, headline, list(itertools.chain(*versions))), predictor.past)
+    scores = predictor.model.score(
+        with_headlines(copies, predictor.inputs, headline, list(itertools.chain(*versions))), predictor.past
+    )
     return [
         np.pad(each[0] - each[1:], (0, len(words) + 1 - len(each)))
         for each, words in zip(np.split(scores, np.cumsum(counts)[:-1]), split, strict=True)
@@ -63,7 +65,7 @@ def word_effects(predictor: Predictor, videos: Videos, method: str = "deletion")
     headlines, has_tokens = headline.cells(videos.frame).fill_null(""), headline.name in videos.inputs
     split = [headline.words.split(text) if has_tokens else _spaced_words(text) for text in headlines]
     attention = neural.attention(videos, headline.name) if neural else np.zeros((len(videos), 0), np.float32)
-    if not model.weighs(headline.name):
+    if not any(map(model.weighs, predictor.inputs.reading(headline))):
         effects = [np.zeros(len(words)) for words in split]
     elif method == "deletion":
         effects = _deletions(predictor, headline, videos, split)

@@ -58,12 +58,18 @@ class Inputs(dict[str, Input]):
 
     @property
     def columns(self) -> list[Column]:
-        """The ones that these inputs read."""
-        return list({column.name: column for each in self.values() for column in each.columns}.values())
+        """The ones that these inputs read. One that every table has keeps its own description."""
+        read = {column.name: column for each in self.values() for column in each.columns}
+        return list((read | {column.name: column for column in default_columns() if column.name in read}).values())
 
     @property
     def table_columns(self) -> list[Column]:
-        return list({column.name: column for column in (*default_columns(), *self.columns)}.values())
+        return list(dict.fromkeys([*default_columns(), *self.columns]))
+
+    def reading(self, other: Input) -> list[str]:
+        """Those that read a column of that input, which is among them."""
+        names = {column.name for column in other.columns}
+        return [name for name, each in self.items() if any(column.name in names for column in each.columns)]
 
     @property
     def pictures(self) -> dict[str, PictureInput]:

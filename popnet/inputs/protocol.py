@@ -64,6 +64,8 @@ class Input:
 
     def cells(self, frame: pl.DataFrame) -> pl.Series:
         """Null where the input is absent."""
+        if not self.columns:
+            raise PopnetError(f"The input {self.name} must name the columns that it reads, or have its own cells().")
         return frame.select(pl.coalesce(column.name for column in self.columns)).to_series()
 
     def recipe(self) -> dict[str, Any]:

@@ -128,7 +128,8 @@ class Video:
             if packet.pts is not None and not packet.is_discard:
                 time = packet.pts * self._tick - start
                 last = max(last, time + ((packet.duration or 0) * self._tick or self._frame_seconds))
-                keys += [time] * packet.is_keyframe
+                if packet.is_keyframe:
+                    keys.append(time)
         return Timeline(last if last > 0 else count * self._frame_seconds, sorted(keys), self._can_seek)
 
     def _seek(self, time: float) -> float:

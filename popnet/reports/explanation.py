@@ -48,7 +48,7 @@ def frames_for_page(explanation: Explanation, name: str) -> list[dict[str, Any]]
 
 def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any]:
     """An input without weight has no effects to show."""
-    inputs, shares, headline = predictor.inputs, explanation.shares, predictor.inputs.headline
+    inputs, shares = predictor.inputs, explanation.shares
     return {
         "answer": explanation.answer,
         "headline": explanation.video.frame["headline"][0],
@@ -58,13 +58,13 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "helps": explanation.helps,
         "pictures": {name: frames_for_page(explanation, name) for name in explanation.seen if shares[name]},
         "moving": [name for name, each in inputs.pictures.items() if each.times],
-        "words": explanation.words if headline and shares.get(headline.name) else [],
+        "words": explanation.words if any(word["effect"] for word in explanation.words) else [],
         "similar": [past | {"picture": cover_of(past, predictor)} for past in map(dict, explanation.similar)],
     }
 
 
 def _helped(explanation: Explanation, name: str) -> str:
-    return "" if explanation.helps[name] else " (not shown to help in this run)"
+    return "" if explanation.helps.get(name) else " (not shown to help in this run)"
 
 
 def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Image:

@@ -46,11 +46,11 @@ class Precedent(Term):
             column for name in names for column in self.representations[name].columns(videos)
         )
 
-    def _is_wanted(self, representation: Representation) -> bool:
+    def _is_wanted(self, representation: Representation, videos: Videos) -> bool:
         parts = self.settings.model.precedent
-        if representation.part in parts:
-            return True
-        return "similar" in parts and representation.finds_similar and not isinstance(representation, MeanVector)
+        if isinstance(representation, MeanVector):
+            return representation.part in parts and representation.input in videos.inputs
+        return representation.part in parts or ("similar" in parts and representation.finds_similar)
 
     def _ridge_fitter(self, training: TrainingSet, frame: pl.DataFrame, history: History) -> RidgeFitter:
         held = training.held_out
@@ -63,10 +63,10 @@ class Precedent(Term):
         return RidgeFitter(frame, history, training.baseline, training.folds, surprises, groups, prior_count)
 
     def fit(self, training: TrainingSet) -> HeldOutScores | None:
-        self.representations = {name: each for name, each in self._offered().items() if self._is_wanted(each)}
+        videos, parts = training.videos, self.settings.model.precedent
+        self.representations = {name: each for name, each in self._offered().items() if self._is_wanted(each, videos)}
         if not self.representations:
             return None
-        videos, parts = training.videos, self.settings.model.precedent
         for name, representation in self.representations.items():
             representation.fit(videos)
             videos = Videos(self._with_columns(videos, [name]), videos.inputs)

@@ -118,7 +118,8 @@ def _stack(
     rows, outcomes = held.rows, frame["y"].to_numpy()
     weights, curve = _centred(weights, scores, rows, outcomes, target.cut)
     contenders, expectation = weights.contenders(scores), scores.expectation
-    tells_headlines = inputs.headline and inputs.headline.name in evidence and evidence[inputs.headline.name]["helps"]
+    readers = inputs.reading(inputs.headline) if inputs.headline else []
+    tells_headlines = any(proof["helps"] for name, proof in evidence.items() if name in readers)
     pairs_within = held.tests if target.divisor.compares_arms else group_numbers(frame, "channel")
     curves = {name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in contenders.items()}
     return Model(

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 from starlette.requests import ClientDisconnect
 
+from popnet.inputs.headline import Headline
 from popnet.launch import own_cores
 from popnet.reports.pages import render
 from popnet.web import schemas
@@ -96,7 +97,7 @@ def page_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     Video, Candidates, Sources = service.requests
     inputs, facts = service.predictor.inputs, service.predictor.facts
     reads = {each.column.kind for each in inputs.pictures.values()}
-    fields = [column for each in inputs.values() if each is not inputs.headline for column in each.columns]
+    fields = [column for column in inputs.columns if column not in Headline.columns]
     script = resources.files("popnet.reports").joinpath("templates", "editor.js").read_bytes()
     channels = service.predictor.channels.choices()
     page = render(

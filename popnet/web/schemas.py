@@ -16,7 +16,7 @@ Text = Annotated[str, Field(max_length=10_000)]
 class Context(BaseModel):
     """Of one video, besides its inputs: see `with_inputs`."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     channel: Annotated[str, Field(max_length=300)] | None = None
     followers: Annotated[float, Field(gt=0)] | None = None

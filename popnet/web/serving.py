@@ -22,8 +22,8 @@ from popnet.api.run import Run, load
 from popnet.console import note
 from popnet.encoders.jobs import SIDE
 from popnet.errors import PopnetError
+from popnet.explain.explanation import load_gradients
 from popnet.launch import own_cores
-from popnet.terms.neural import NeuralTerm
 from popnet.web.guard import Guard, is_loopback
 from popnet.web.refusal import Refusal
 from popnet.web.routes import Queues, api_routes, page_routes
@@ -89,8 +89,7 @@ def _warm_up(service: Service) -> None:
     inputs.workers.grow(own_cores() + 1)
     if inputs.pictures:
         inputs.workers.start()
-        if neural := predictor.model.term(NeuralTerm):
-            neural.network  # noqa: B018
+    load_gradients(predictor)
     for each in inputs.pictures.values():
         each.encoder.maps(np.zeros((1, SIDE, SIDE, 3), np.uint8))
     if inputs.headline:
