@@ -81,7 +81,7 @@ def torch_threads() -> Iterator[None]:
 
 def meeting_place() -> tuple[str, int]:
     """Rank 0's address and port."""
-    if _launcher() == "srun":
+    if "TORCHELASTIC_RUN_ID" not in os.environ:  # srun sets neither
         from lightning_fabric.plugins.environments import SLURMEnvironment
 
         nodes = os.environ.get("SLURM_STEP_NODELIST", "127.0.0.1")

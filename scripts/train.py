@@ -11,7 +11,6 @@ from datetime import datetime
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from popnet import PopnetError, launch
@@ -40,10 +39,9 @@ def main(config: DictConfig) -> float:
     try:
         return train(config)
     except Exception as error:
-        # Where one rank has failed, the others are still in its job.
-        if not isinstance(error, PopnetError) and (HydraConfig.get().mode != RunMode.MULTIRUN or launch.ranks() > 1):
-            raise
         print(f"popnet: {error}" if isinstance(error, PopnetError) else traceback.format_exc(), file=sys.stderr)
+        if launch.ranks() > 1:  # the other ranks may still be in this job, and would wait for ever
+            sys.exit(2)
         failed_jobs.append(HydraConfig.get().job.override_dirname)
         return -1.0
 

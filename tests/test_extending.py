@@ -137,3 +137,8 @@ def test_a_pooling_trains_but_loads_only_when_trusted(documented, clips, balloon
     status, _, said = cli("predict", tmp_path / "run", "--video", balloon)
     assert status == 2 and "--trust" in said and "my_parts" not in sys.modules
     assert cli("predict", tmp_path / "run", "--video", balloon, "--trust")[1][0]["inputs_used"] == ["frames"]
+
+
+def test_vectors_beyond_16_bits_are_refused():
+    with pytest.raises(PopnetError, match="within ±65,000"):
+        Sequences.of([np.array([[1e6]])])

@@ -5,11 +5,16 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 from making import BAD, FILLER, GOOD, headlines
 from random_bert import write_random_bert
 
 import popnet
 from popnet import PopnetError
+from popnet.encoders.backbone import load_backbone
+from popnet.encoders.encoder import resolved_backbone
+from popnet.nets.tuning import TunedBackbone
+from popnet.settings import compose_settings
 from popnet.training import modules
 
 
@@ -81,3 +86,13 @@ def test_the_default_model_on_tuned_frames_is_weighed_on_val_rows_alone(clips, b
 def test_what_cannot_be_tuned_is_named(quick, tmp_path, overrides, message):
     with pytest.raises(PopnetError, match=message):
         popnet.train(headlines(100), tmp_path, overrides=[*quick, *overrides])
+
+
+@pytest.mark.parametrize("name", ["test_convnext", "mobilenetv3_small_050", "test_vit"])
+def test_every_weight_that_is_to_learn_gets_a_gradient(name):
+    settings = compose_settings(["backbone=tiny", f"backbone.name={name}", "finetune.blocks=1"])
+    tuned = TunedBackbone(load_backbone(resolved_backbone(settings.backbone)), settings.finetune).train()
+    tuned(255 * torch.rand(2, 1, 224 * 224 * 3), torch.ones(2, 1, dtype=torch.bool))[0].sum().backward()
+    learning = [weight for weight in tuned.parameters() if weight.requires_grad]
+    assert all(weight.grad is not None for weight in learning) and any(weight.ndim > 1 for weight in learning)
+    assert len(learning) < len(list(tuned.parameters())) / 3

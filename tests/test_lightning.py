@@ -93,6 +93,7 @@ def test_tensorboard_has_steps_the_rate_and_the_projector(headline_run):
         ("+trainer.gradient_clip_algorithm=tight", "Lightning refuses"),
         ("+optimizer.momentum=1", "optimizer torch.optim.AdamW cannot be built"),
         ("+callbacks.own._target_=nowhere.Own", "callback own nowhere.Own cannot be built"),
+        ("+trainer.strategy=ddp_spawn", "needs a launcher"),
         ("trainer=ddp", "needs a launcher"),
     ],
 )
@@ -111,6 +112,13 @@ def test_a_wrong_setting_of_the_training_is_named(paper, tmp_path, override, mes
 def test_training_needs_none_of_the_defaults(paper, tmp_path, overrides):
     run = popnet.train(headlines(600, channels=1), tmp_path, overrides=[*paper, *overrides.split()])
     assert run.metrics["test"]["model"]["spearman"] > 0.4
+
+
+def test_lightnings_own_callbacks_work_in_every_stage_and_fold(quick, tmp_path):
+    kinds = {"rate": "LearningRateMonitor", "all": "ModelCheckpoint"}
+    own = [f"+callbacks.{name}._target_=pytorch_lightning.callbacks.{kind}" for name, kind in kinds.items()]
+    run = popnet.train(headlines(200), tmp_path, overrides=[*quick, *own, "+callbacks.all.save_top_k=-1", "logger=csv"])
+    assert len(list(tmp_path.rglob("*.ckpt"))) == 3 and curve(run, "lr-AdamW").height
 
 
 def test_a_poolings_running_statistics_are_saved_with_its_weights(clips, paper, tmp_path):

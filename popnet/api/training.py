@@ -85,9 +85,8 @@ def read_for_training(table: TableSource, settings: Settings, options: dict[str,
     usable = usable_rows(read, settings)
     _require_no(table_obstacle(read, usable.measure) or leak(read, usable.rows.frame))
     from popnet.training.logs import require_logger
-    from popnet.training.trainer import check_trainer, choose_device
+    from popnet.training.trainer import check_trainer
 
-    choose_device(settings.trainer)
     check_trainer(settings)
     require_logger(settings.logger)
     return read, usable, inputs.only(inputs.found_in(usable.rows.frame), encoded=is_encoded)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from popnet.errors import PopnetError
+
 Rows = NDArray[np.intp]
 _MEANS_AT_ONCE = 1024
 
@@ -26,7 +28,10 @@ class Sequences:
         lengths = np.array([len(item) for item in items], dtype=np.intp)
         steps = np.arange(max(1, lengths.max()))
         index = np.where(steps < lengths[:, None], (lengths.cumsum() - lengths)[:, None] + steps, 0)
-        vectors = np.concatenate([*items, np.zeros((1, items[0].shape[1]))], dtype=np.float16)
+        with np.errstate(over="ignore"):
+            vectors = np.concatenate([*items, np.zeros((1, items[0].shape[1]))], dtype=np.float16)
+        if not np.isfinite(vectors).all():
+            raise PopnetError("An input's vectors must be numbers within ±65,000, and best near 1. Scale them.")
         return cls([vectors], np.zeros_like(lengths), index.astype(np.int32), lengths)
 
     @property

@@ -15,7 +15,7 @@ from popnet.encoders import jobs
 from popnet.encoders.encoder import Encoder, resolved_backbone
 from popnet.encoders.extraction import Extractor
 from popnet.encoders.sequences import Sequences
-from popnet.errors import MediaError
+from popnet.errors import MediaError, PopnetError
 from popnet.inputs.protocol import Column, Input, Outcomes
 from popnet.media.files import content_key
 from popnet.settings import BackboneSettings, checked
@@ -50,6 +50,10 @@ class PictureInput(Input):
     backbone: dict[str, Any] | None = None  # in place of the shared one
     precision: str | None = None  # in place of features.precision
     _tuned: bytes | None = field(default=None, init=False)  # the weights that fine-tuning changed
+
+    def __post_init__(self) -> None:
+        if not self.columns or not self.column.is_file:
+            raise PopnetError(f'The input {self.name} needs a column with kind="picture" or kind="video".')
 
     @property
     def column(self) -> Column:

@@ -1,11 +1,13 @@
 """The branches and their fusion."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from popnet.errors import PopnetError
 from popnet.nets.branches import Branch, BranchOutput, Items
 from popnet.nets.noise import Dropout, uniform
 from popnet.settings import ModelSettings
@@ -57,6 +59,8 @@ class Network(nn.Module):
 
 
 def build_network(branches: Mapping[str, Branch], model: ModelSettings) -> Network:
+    for name in filter(partial(hasattr, nn.ModuleDict()), branches):
+        raise PopnetError(f"An input cannot be called {name}, a name that PyTorch's modules use. Rename its entry.")
     widths = [branch.encoder.width for branch in branches.values()]
     fusion = Fusion(widths=widths, width=model.width, dropout=model.dropout, input_dropout=model.input_dropout)
     return Network(branches=branches, fusion=fusion)

@@ -72,13 +72,24 @@ def _augmented(pixels: Tensor) -> Tensor:
     )
 
 
+def _used_blocks(backbone: Backbone) -> list[list[Tensor]]:
+    """timm's groups of weights, from first to last, without those of a head, which the maps never pass through."""
+    backbone.requires_grad_()
+    backbone(torch.zeros(1, jobs.SIDE, jobs.SIDE, 3)).sum().backward()
+    groups = timm.models.group_parameters(
+        backbone.model, backbone.model.group_matcher(coarse=False), return_values=True
+    )
+    used = [[weight for weight in weights if weight.grad is not None] for _, weights in sorted(groups.items())]
+    backbone.requires_grad_(False).zero_grad()
+    return used
+
+
 class TunedBackbone(nn.Module):
     def __init__(self, backbone: Backbone, settings: FinetuneSettings) -> None:
         super().__init__()
-        self.backbone, self._augments, model = backbone, settings.augment, backbone.model
-        groups = timm.models.group_parameters(model, model.group_matcher(coarse=False), return_values=True)
+        self.backbone, self._augments = backbone, settings.augment
         blocks = 0
-        for _, weights in sorted(groups.items(), reverse=True):
+        for weights in reversed(_used_blocks(backbone)):
             if blocks < settings.blocks:
                 for weight in weights:
                     weight.requires_grad_()

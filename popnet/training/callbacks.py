@@ -15,12 +15,11 @@ _LEAST_GAIN = 1e-4
 
 
 def _move_toward(steps: int, averages: list[Tensor], currents: list[Tensor], count: Tensor) -> None:
-    share = max(1 / steps, 2 / (int(count) + 2))
-    for average, current in zip(averages, currents, strict=True):
-        if average.is_floating_point():
-            average.lerp_(current, share)
-        else:  # a counter
-            average.copy_(current)
+    """The tensors are of one type."""
+    if averages[0].is_floating_point():
+        torch._foreach_lerp_(averages, currents, max(1 / steps, 2 / (int(count) + 2)))
+    else:  # counters
+        torch._foreach_copy_(averages, currents)
 
 
 class RunningAverage(WeightAveraging):
@@ -28,6 +27,10 @@ class RunningAverage(WeightAveraging):
 
     def __init__(self, steps: int) -> None:
         super().__init__(use_buffers=True, multi_avg_fn=partial(_move_toward, steps))
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """The average stays where the module is now, which Lightning has yet to move."""
+        super().setup(trainer, pl_module.to(trainer.strategy.root_device), stage)
 
 
 class KeepBest(Callback):

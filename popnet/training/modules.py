@@ -79,7 +79,7 @@ class Stage(lightning.LightningModule):
         loss = (self.losses(logits, batch.head_start, batch.residual) * batch.weights).sum()
         self._training_losses.append(loss.detach())
         interval = max(1, self.trainer.log_every_n_steps)  # type: ignore[attr-defined]
-        if self.logger and (self.global_step + 1) % interval == 0:  # at every step, `log` would slow a small net
+        if (self.global_step + 1) % interval == 0:  # at every step, `log` would slow a small net
             rate = self.trainer.optimizers[0].param_groups[0]["lr"]
             self.log_dict({f"{self.name}/step_loss": loss, f"{self.name}/learning_rate": rate}, sync_dist=True)
         return loss

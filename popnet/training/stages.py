@@ -51,7 +51,7 @@ class Stages:
 
     @property
     def _is_distributed(self) -> bool:
-        return launch.ranks() > 1 and self.fold is None
+        return self.settings.trainer.distributed and self.fold is None
 
     @contextmanager
     def _seeded(self) -> Iterator[None]:

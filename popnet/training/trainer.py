@@ -14,6 +14,7 @@ from lightning_fabric.plugins.environments import LightningEnvironment
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.loggers.logger import DummyLogger
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
@@ -65,6 +66,10 @@ def check_trainer(settings: Settings) -> None:
             raise PopnetError(f"trainer.{name} cannot be set. Use {_SET_ELSEWHERE[name]}.")
         if name not in inspect.signature(Trainer.__init__).parameters:
             raise PopnetError(f"The setting trainer.{name} is neither popnet's nor an argument of Lightning's Trainer.")
+    if "strategy" in settings.trainer.arguments and not settings.trainer.distributed:
+        raise PopnetError("trainer.strategy needs a launcher, and trainer=ddp.")
+    if len(set(launch.gathered(choose_device(settings.trainer)[0] == "cpu"))) > 1:
+        raise PopnetError("Some ranks have no GPU that works. Free their cards, or add trainer.accelerator=cpu.")
     _callbacks(settings)
     optimizer = instantiate("optimizer", settings.optimizer, params=[torch.zeros(1, requires_grad=True)])
     if entry := {key: value for key, value in settings.scheduler.items() if key != "interval"}:
@@ -97,6 +102,10 @@ class _OwnDevice(_Alone):
 
     def node_rank(self) -> int:
         return launch.rank()
+
+
+class _ResumingCheckpoint(ModelCheckpoint):
+    """Lightning tells callbacks' states apart by their class, so this one leaves room for a user's own."""
 
 
 class _WholeCheckpoints(TorchCheckpointIO):
@@ -141,9 +150,9 @@ def build_trainer(
     callbacks = [*first, *_callbacks(settings)]
     if arguments.get("enable_checkpointing", True):
         name = Path(CHECKPOINT).stem
-        callbacks.append(ModelCheckpoint(folder, name, save_on_train_epoch_end=True, enable_version_counter=False))
+        callbacks.append(_ResumingCheckpoint(folder, name, save_on_train_epoch_end=True, enable_version_counter=False))
     try:
-        return Trainer(logger=logger or False, callbacks=callbacks, **arguments)
+        return Trainer(logger=logger or DummyLogger(), callbacks=callbacks, **arguments)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise PopnetError(f"Lightning refuses the trainer's settings: {error}") from error
 
