@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from popnet.advice.picker import Pick, Picker, picture_input
 from popnet.data.downloads import PICTURE_SUFFIXES
 from popnet.data.targets import Measure
 from popnet.errors import MediaError, PopnetError
+from popnet.explain.explanation import load_gradients
 from popnet.explain.grids import Maps, enlarge
 from popnet.inputs.pictures import PictureInput, Seen
 from popnet.inputs.videos import Videos
@@ -118,10 +120,11 @@ def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out
     if error := video.frame["media_error"][0]:
         raise MediaError(f"{error}.")
     picker = Picker(predictor, video)
-    if request.has_pictures:
-        picks = picker.from_pictures(request.files, request.top)
-    else:
-        picks = picker.from_video(request.files[0], request.top or _PICKS, request.window)
+    with predictor.warming_up(partial(load_gradients, predictor)):
+        if request.has_pictures:
+            picks = picker.from_pictures(request.files, request.top)
+        else:
+            picks = picker.from_video(request.files[0], request.top or _PICKS, request.window)
     with outputs.drafting() as folder:
         drafts = [
             _draft(pick, picker.heat(pick), request.aspect, folder / f"draft_{number}.jpg", picker.input)
