@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - words: subword
-  - backbone: resnet50
+  - backbone: default
   - pooling: attention
   - fusion: staged
   - model: default
@@ -42,6 +42,7 @@ finetune:
 features:
   frames: 18
   seconds: 6.0
+  as_shown: true  # as a player shows them, without bars, and resampled as the weights ask; or as stored
   precision: auto  # int8 on a CPU, fp16 on a GPU; fp32 gives the reference features
   workers: null  # one for each core
   timeout: 60  # seconds for one file

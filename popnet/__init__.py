@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from popnet.api.demo import demo, demo_catalogue
     from popnet.api.forecasting import forecast
     from popnet.api.logs import views
+    from popnet.api.picking import thumbnails
     from popnet.api.run import Run, evaluate, load
     from popnet.api.tables import cache, check, extract
     from popnet.api.training import train
@@ -30,6 +31,7 @@ __all__ = [
     "forecast",
     "load",
     "serve",
+    "thumbnails",
     "train",
     "views",
 ]
@@ -55,6 +57,7 @@ _MODULES = {
     "forecast": "api.forecasting",
     "load": "api.run",
     "serve": "web.serving",
+    "thumbnails": "api.picking",
     "train": "api.training",
     "views": "api.logs",
 }

@@ -50,12 +50,23 @@ class RankedHeadline(Scored):
 
 
 class PickedThumbnail(Scored):
+    """Without a run, every number of `Scored` is None."""
+
     time: float | None
     source: str
     file: str
-    heatmap: str
+    crop: list[int]  # left, top, right and bottom, in the pixels of its source
+    flaws: list[str]
+    heatmap: str | None
+    heatmap_faithful: bool | None
     sheet: str
-    branch: str
+    branch: str | None
+    shown_to_help: bool
+
+
+class Opening(Scored):
+    start: float
+    tied_with_best: bool
     shown_to_help: bool
 
 
@@ -85,6 +96,7 @@ class Explained(Answer):
     shares: dict[str, float]
     similar: list[SimilarVideo]
     shown_to_help: dict[str, bool]
+    heatmap_faithful: dict[str, bool | None]  # by input
     files: NotRequired[dict[str, str]]
 
 
@@ -116,6 +128,7 @@ class Faithfulness(TypedDict, total=False):
     passed: bool
     top_drop: float
     random_drop: float
+    coldest_drop: float
     random_change: float
     correlation: float
 

@@ -29,6 +29,7 @@ def _one_of(name: str, value: str, *choices: str) -> None:
 class FeatureSettings:
     frames: int
     seconds: float
+    as_shown: bool
     precision: str
     workers: int | None
     timeout: float
@@ -43,7 +44,7 @@ class FeatureSettings:
 
 @dataclass(kw_only=True)
 class BackboneSettings:
-    name: str
+    name: str | None  # by default each input has its own
     revision: str | None = None  # by default the commit that popnet pins, or else the newest
     pretrained: bool = True
 
@@ -196,6 +197,7 @@ class Settings:
     def __post_init__(self) -> None:
         _require(self.seed >= 0, "seed must not be negative")
         _require(self.min_age_days >= 0, "min_age_days must not be negative")
+        _require(self.pooling.get("regions", 2) in range(2, 8), "pooling.regions must be between 2 and 7")
         for name in self.finetune.inputs:
             _one_of("finetune.inputs", name, *self.inputs)
 

@@ -12,3 +12,4 @@ min_age_days: 14
 features:
   frames: 18
   seconds: 6.0
+  as_shown: false

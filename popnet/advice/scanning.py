@@ -1,22 +1,21 @@
-"""Jobs that look through a whole video. Workers run them, so they import no torch."""
+"""Jobs that look at candidates for a thumbnail. Workers run them, so they import no torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from popnet.craft.looks import MEASURED_SIDE, Look
 from popnet.encoders import jobs
-from popnet.media.quality import MEASURED_SIDE, Look
+from popnet.media.bars import without_bars
+from popnet.media.picture import whole_picture
+from popnet.media.scaling import Pixels, resized, shrink
 from popnet.media.video import Timeline, open_video
 
 
 @dataclass(frozen=True)
 class Scanned:
-    times: list[float]
-    looks: list[Look]
-    data: NDArray[np.float16] | NDArray[np.uint8]  # features [frames, width] or, for a GPU to encode, pixels
+    time: float
+    look: Look
+    pixels: Pixels | None  # [side, side, 3], for a backbone
 
 
 def read_timeline(path: str) -> Timeline:
@@ -24,17 +23,27 @@ def read_timeline(path: str) -> Timeline:
         return video.timeline()
 
 
-def scan(path: str, times: Sequence[float], graph: Path | None, *, keys_only: bool) -> Scanned | None:
-    """None where the video ends before the first of the times."""
+def scan(path: str, times: Sequence[float], interpolation: str | None, *, keys_only: bool) -> list[Scanned]:
+    """As far as the video lasts. `interpolation` is the backbone's, if there is one."""
+    found = []
     with open_video(path) as video:
-        frames = video.key_frames_at(times) if keys_only else video.frames_at(times)
-        found = [
-            (time, Look.of(video.pixels(frame, longest=MEASURED_SIDE)), video.pixels(frame, jobs.SIDE))
-            for time, frame in frames
-        ]
-    if not found:
-        return None
-    shown, looks, pixels = map(list, zip(*found, strict=True))
-    return Scanned(
-        shown, looks, jobs.pool(jobs.run_graph(graph, np.stack(pixels), threads=1)) if graph else np.stack(pixels)
-    )
+        for time, frame in video.key_frames_at(times) if keys_only else video.frames_at(times):
+            pixels = video.pixels(frame, longest=MEASURED_SIDE)
+            small = resized(pixels, jobs.SIDE, interpolation=interpolation) if interpolation else None
+            found.append(Scanned(time, Look.of(pixels), small))
+    return found
+
+
+def scan_picture(path: str) -> tuple[Look, bool]:
+    """Its look without bars, and whether it has any."""
+    whole = whole_picture(path, 2 * MEASURED_SIDE)
+    inside = without_bars(whole)
+    return Look.of(shrink(inside, MEASURED_SIDE)), inside.shape != whole.shape
+
+
+def read_whole(path: str, times: jobs.Times) -> list[Pixels]:
+    """At full size, and with any bars."""
+    if times is None:
+        return [whole_picture(path)]
+    with open_video(path) as video:
+        return [video.whole(frame) for _, frame in video.frames_at(times)]

@@ -1,174 +1,171 @@
 """thumbnails: the best frames of a video, or ready-made pictures in order, as files."""
 
 import json
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-import polars as pl
-from PIL import Image
-
-from popnet.advice.picker import Pick, Picker, picture_input
-from popnet.data.downloads import PICTURE_SUFFIXES
-from popnet.data.targets import Measure
+from popnet.advice.candidates import Candidate, best_first
+from popnet.advice.drafts import Draft, draft, save_jpeg
+from popnet.advice.request import Request
+from popnet.advice.scanning import read_whole, scan_picture
+from popnet.advice.search import Search, stretches
+from popnet.console import progress
+from popnet.craft.flaws import judge
 from popnet.errors import MediaError, PopnetError
-from popnet.explain.explanation import load_gradients
-from popnet.explain.grids import Maps, enlarge
-from popnet.inputs.pictures import PictureInput, Seen
-from popnet.inputs.videos import Videos
+from popnet.media.scaling import Pixels, shrink
+from popnet.media.workers import Workers
 from popnet.outputs import Outputs, input_files
-from popnet.predictor.predictor import Predictor
-from popnet.reports import sheet
-from popnet.reports.figures import as_change
-from popnet.reports.overlay import Pixels, overlay, shrink
-from popnet.results import PickedThumbnail
+from popnet.reports.overlay import overlay
+from popnet.reports.picks import picks_sheet
+from popnet.results import PickedThumbnail, Scored
 
-ASPECTS = {"16:9": 16 / 9, "9:16": 9 / 16, "1:1": 1.0}
+if TYPE_CHECKING:
+    from popnet.advice.scoring import Scorer
+    from popnet.inputs.videos import Videos
+    from popnet.predictor.predictor import Predictor
+
 _PICKS = 3
 _SHEET_SIDE = 720
-_JPEG_START = b"\xff\xd8\xff"
+_ONE_PASS_SECONDS = 5  # between picks; decoding on is quicker than starting again from a key frame
+_BY_CRAFT = "so craft and variety alone chose these, and they say nothing of views."
 
 
-def crop_around(heat: Maps, width: int, height: int, aspect: float) -> tuple[slice, slice]:
-    """The largest crop of that aspect, placed on the most heat, and centred on it where that leaves a choice."""
-    spread, cuts = enlarge(heat, width, height).clip(0) ** 2, []
-    for axis, wanted in ((1, min(height, round(width / aspect))), (0, min(width, round(height * aspect)))):
-        profile, wanted = spread.sum(axis=axis, dtype=float), max(1, wanted)
-        held = np.convolve(profile, 0.5 + np.hanning(wanted), "valid")
-        start = int(held.argmax()) if held.any() else (len(profile) - wanted) // 2
-        cuts.append(slice(start, start + wanted))
-    return cuts[0], cuts[1]
+def _scorer(predictor: "Predictor", video: "Videos") -> "Scorer | None":
+    """It is imported late, so that picking without a run starts quickly."""
+    from popnet.advice.scoring import Scorer, picture_input
 
-
-@dataclass(frozen=True)
-class Request:
-    files: list[Path]  # one video, or pictures
-    top: int | None
-    window: tuple[float, float] | None
-    aspect: str | None
-
-    def __post_init__(self) -> None:
-        if self.top is not None and self.top < 1:
-            raise PopnetError(f"--top is {self.top}, but must be at least 1.")
-        if self.aspect is not None and self.aspect not in ASPECTS:
-            raise PopnetError(f"--aspect is {self.aspect}, but must be one of {', '.join(ASPECTS)}.")
-        if self.window is not None and not 0 <= self.window[0] < self.window[1]:
-            raise PopnetError("--window must run forwards, in seconds, as in --window 10-40.")
-        if not self.files or (len(self.files) > 1 and not self.has_pictures):
-            raise PopnetError("Give one video, or any number of pictures, or a folder of pictures.")
-
-    @property
-    def has_pictures(self) -> bool:
-        return all(map(_is_picture, self.files))
-
-    def row(self, predictor: Predictor, **video: object) -> pl.DataFrame:
-        """The video that the thumbnail is for, still without one."""
-        picture_input(predictor)
-        if video.get("thumbnail") is not None:
-            raise PopnetError("thumbnails chooses the thumbnail. Give it among the pictures to rank.")
-        if not self.has_pictures and video.get("video") is None:
-            video["video"] = self.files[0]
-        return predictor.typed(**video | {"thumbnail": self.files[0]}).with_columns(thumbnail=pl.lit(None, pl.String))
-
-
-def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES
-
-
-def source_files(given: str | Path | Sequence[str | Path]) -> list[Path]:
-    paths = [Path(each).expanduser() for each in ([given] if isinstance(given, str | Path) else given)]
-    return [
-        file for path in paths for file in (sorted(filter(_is_picture, path.iterdir())) if path.is_dir() else [path])
-    ]
-
-
-@dataclass(frozen=True)
-class _Draft:
-    pick: Pick
-    scored: Seen  # the picture that will be published
-    file: Path
-    heatmap: Path
-    small: list[Pixels]  # of both
-
-
-def _is_jpeg(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_JPEG_START)) == _JPEG_START
-
-
-def _draft(pick: Pick, heat: Maps, aspect: str | None, path: Path, pictures_input: PictureInput) -> _Draft:
-    (pixels,), heatmap = pick.seen.frames, path.with_stem(f"{path.stem}_heatmap")
-    cut = crop_around(heat, pixels.shape[1], pixels.shape[0], ASPECTS[aspect]) if aspect else np.s_[:, :]
-    pictures, is_as_given = {path: pixels[cut], heatmap: overlay(pixels, heat)[cut]}, pick.time is None and not aspect
-    for file, picture in pictures.items():
-        if file == path and is_as_given and _is_jpeg(pick.source):
-            shutil.copyfile(pick.source, path)
-        else:
-            Image.fromarray(picture).save(file, quality=95, subsampling=0)
-    scored = pick.seen if is_as_given else pictures_input.look(str(path), None, longest=_SHEET_SIDE)
-    small = [shrink(picture, _SHEET_SIDE) for picture in pictures.values()]
-    return _Draft(pick, scored, path, heatmap, small)
-
-
-def choose_thumbnails(predictor: Predictor, request: Request, video: Videos, out: str | Path) -> list[PickedThumbnail]:
-    """Writes each pick, its heatmap, and a contact sheet. `video` is from `Request.row`."""
-    outputs = Outputs(out, "thumbnails", input_files([*request.files, *video.frame["video"]]))
-    outputs.require_free(["thumbnails.json", "contact_sheet.png", "pick_1.jpg"])
     if error := video.frame["media_error"][0]:
         raise MediaError(f"{error}.")
-    picker = Picker(predictor, video)
-    with predictor.warming_up(partial(load_gradients, predictor)):
-        if request.has_pictures:
-            picks = picker.from_pictures(request.files, request.top)
-        else:
-            picks = picker.from_video(request.files[0], request.top or _PICKS, request.window)
-    with outputs.drafting() as folder:
-        drafts = [
-            _draft(pick, picker.heat(pick), request.aspect, folder / f"draft_{number}.jpg", picker.input)
-            for number, pick in enumerate(picks)
-        ]
-        answered = zip(drafts, picker.answers([draft.scored for draft in drafts]), strict=True)
-        ranked = sorted(answered, key=lambda each: -each[1]["score"]) if picker.has_weight else list(answered)
-        result: list[PickedThumbnail] = []
-        for rank, (draft, answer) in enumerate(ranked, 1):
-            file, heatmap = f"pick_{rank}.jpg", f"pick_{rank}_heatmap.jpg"
-            draft.file.rename(folder / file)
-            draft.heatmap.rename(folder / heatmap)
-            result.append(
-                {
-                    "time": draft.pick.time,
-                    "source": str(draft.pick.source),
-                    "file": str(outputs.folder / file),
-                    "heatmap": str(outputs.folder / heatmap),
-                    "sheet": str(outputs.folder / "contact_sheet.png"),
-                    **answer,
-                    "branch": picker.input.name,
-                    "shown_to_help": picker.helps,
-                    "warnings": [*picker.cautions(), *answer["warnings"], *picker.shortfalls],
-                }
-            )
-        measure = predictor.model.target.measure if picker.has_weight else None
-        _contact_sheet([draft for draft, _ in ranked], result, measure).save(folder / "contact_sheet.png")
-        (folder / "thumbnails.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
-    return result
+    pictures = picture_input(predictor)
+    return Scorer(predictor, video, pictures) if pictures else None
 
 
-def _contact_sheet(drafts: list[_Draft], picks: list[PickedThumbnail], measure: Measure | None) -> Image.Image:
-    """Without a `measure` there are no effects to show."""
-    height, width = drafts[0].small[0].shape[:2]
-    columns = 3 if width > height else 5
-    bands = [sheet.text_band("Thumbnails, best first" if measure else "Thumbnails", 28, soft=False)]
-    bands += [sheet.text_band(warning) for warning in picks[0]["warnings"][:5]]
-    captions = [
-        f"{rank}.  {draft.pick.place()}" + (f"  ·  {as_change(pick['lift'], measure)}" if measure else "")
-        for rank, (draft, pick) in enumerate(zip(drafts, picks, strict=True), 1)
-    ]
-    for first in range(0, len(drafts), columns):
-        plain, heated = zip(*(draft.small for draft in drafts[first : first + columns]), strict=True)
-        bands.append(sheet.picture_band(plain, captions[first : first + columns], columns))
-        if measure:
-            bands.append(sheet.picture_band(heated, ["what speaks for it"] * len(heated), columns))
-    return sheet.stack(bands)
+class Picker:
+    """`video` is from `Request.row`. Without a `predictor`, craft and variety alone choose."""
+
+    def __init__(
+        self, request: Request, workers: Workers, predictor: "Predictor | None" = None, video: "Videos | None" = None
+    ) -> None:
+        self._request, self._workers, self._predictor, self._video = request, workers, predictor, video
+        self._scorer = _scorer(predictor, video) if predictor and video else None
+        self._helps = bool(self._scorer and self._scorer.helps)
+        self._shortfalls: list[str] = []
+
+    def _cautions(self) -> Iterator[str]:
+        if self._scorer is None:
+            yield f"{'This run saw no pictures' if self._predictor else 'No run was given'}, {_BY_CRAFT}"
+        elif not self._scorer.has_weight:
+            yield f"Pictures have no weight in this run's score, {_BY_CRAFT}"
+        elif not self._helps:
+            yield "Pictures were not shown to help in this run, so the order is only a leaning."
+        elif self._scorer.input.times:
+            yield "This run saw no thumbnails, so each figure is for a video that opens on that picture."
+
+    def _from_pictures(self) -> Iterator[tuple[Candidate, Pixels]]:
+        """They keep their rank, whatever their flaws."""
+        files, top, found = self._request.files, self._request.top, {}
+        with progress("Looking", len(files), "picture") as bar:
+            for path, scanned in self._workers.map((path, partial(scan_picture, str(path))) for path in files):
+                found[path] = scanned
+                bar.update()
+        self._shortfalls += [f"Left out {path}: {why}." for path in files if isinstance(why := found[path], MediaError)]
+        read = [(path, *each) for path in files if not isinstance(each := found[path], MediaError)]
+        if not read:
+            raise PopnetError(self._shortfalls[-1].removeprefix("Left out "))
+        if top and len(read) < top:
+            self._shortfalls.append(f"There are {len(read)} pictures, fewer than the {top} asked for.")
+        candidates = []
+        for (path, look, has_bars), judgement in zip(read, judge([look for _, look, _ in read]), strict=True):
+            flaws = list(dict.fromkeys([*judgement.flaws, *(["black bars"] if has_bars else [])]))
+            candidates.append(Candidate(path, None, look, replace(judgement, flaws=flaws), 0))
+        for candidate in sorted((each.for_aspect(self._request.ratio) for each in candidates), key=best_first):
+            yield candidate, self._workers.call(partial(read_whole, str(candidate.source), None))[0]
+
+    def _from_video(self) -> Iterator[tuple[Candidate, Pixels]]:
+        request, (path,) = self._request, self._request.files
+        top, scorer = request.top or _PICKS, self._scorer if self._helps else None
+        try:
+            search = Search(path, request.window, request.ratio, self._workers, scorer)
+            # Only a crop's own score counts, so more are drafted than are kept.
+            chosen = {each.time: each for each in search.best(top + (2 if scorer and request.aspect else 0))}
+            self._shortfalls += search.shortfalls(list(chosen.values()), top)
+            parts = stretches([time or 0 for time in chosen], _ONE_PASS_SECONDS)
+            jobs = ((part, partial(read_whole, str(path), part)) for part in parts)
+            for part, frames in self._workers.map(jobs, search.timeout):
+                if isinstance(frames, MediaError):
+                    raise frames
+                yield from zip((chosen[time] for time in part), frames, strict=True)
+        except MediaError as error:
+            raise MediaError(f"{path}: {error}.") from error
+
+    def _answers(self, drafts: list[Draft]) -> list[Scored]:
+        if self._scorer:
+            return self._scorer.answers([each.seen for each in drafts if each.seen])
+        answer: dict[str, Any] = dict.fromkeys(Scored.__required_keys__) | {"inputs_used": [], "warnings": []}
+        if self._predictor and self._video:
+            from popnet.predictor.answers import answers
+
+            answer = answers(self._predictor, self._video).drop("id", "error").row(0, named=True) | {"lift": None}
+        return [cast(Scored, dict(sorted(answer.items())))] * len(drafts)
+
+    def _ranked(self, folder: Path) -> list[tuple[Draft, Scored]]:
+        request, drafts = self._request, []
+        with progress("Preparing", len(request.files), "picture") as bar:
+            for number, each in enumerate(self._from_pictures() if request.has_pictures else self._from_video()):
+                drafts.append(draft(*each, request.ratio, folder / f"draft_{number}.jpg", self._scorer))
+                bar.update(request.has_pictures)
+        is_scored = bool(self._scorer and self._scorer.has_weight)
+
+        def order(pair: tuple[Draft, Scored]) -> tuple[float, ...]:
+            severity, _, merit = best_first(pair[0].candidate)
+            score = -round(pair[1]["score"], 5) if is_scored else 0
+            return (score, severity, merit) if request.has_pictures else (severity, score, merit)
+
+        ranked = sorted(zip(drafts, self._answers(drafts), strict=True), key=order)
+        top = request.top or (len(ranked) if request.has_pictures else _PICKS)
+        for left_over, _ in ranked[top:]:
+            left_over.file.unlink()
+        return ranked[:top]
+
+    def write(self, out: str | Path) -> list[PickedThumbnail]:
+        """Each pick, its heatmap, and a contact sheet."""
+        given = self._predictor.inputs.files_of(self._video.frame) if self._predictor and self._video else []
+        outputs = Outputs(out, "thumbnails", input_files([*self._request.files, *given]))
+        outputs.require_free(["thumbnails.json", "contact_sheet.png", "pick_1.jpg"])
+        with outputs.drafting() as folder:
+            ranked, picks, heated = self._ranked(folder), list[PickedThumbnail](), []
+            plain = []
+            for rank, (pick, answer) in enumerate(ranked, 1):
+                file, heatmap, is_faithful = f"pick_{rank}.jpg", f"pick_{rank}_heatmap.jpg", None
+                (pixels,) = read_whole(str(pick.file), None)
+                plain.append(shrink(pixels, _SHEET_SIDE))
+                if self._scorer and pick.seen:
+                    evidence = self._scorer.evidence(pick.seen)
+                    save_jpeg(heat := overlay(pixels, evidence.heat()[0]), folder / heatmap)
+                    heated.append(shrink(heat, _SHEET_SIDE))
+                    is_faithful = evidence.is_faithful
+                pick.file.rename(folder / file)
+                picks.append(
+                    {
+                        "time": pick.candidate.time,
+                        "source": str(pick.candidate.source),
+                        "file": str(outputs.folder / file),
+                        "crop": pick.crop,
+                        "flaws": pick.candidate.judgement.flaws,
+                        "heatmap": str(outputs.folder / heatmap) if self._scorer else None,
+                        "heatmap_faithful": is_faithful,
+                        "sheet": str(outputs.folder / "contact_sheet.png"),
+                        **answer,
+                        "branch": self._scorer.input.name if self._scorer else None,
+                        "shown_to_help": self._helps,
+                        "warnings": [*self._cautions(), *answer["warnings"], *self._shortfalls],
+                    }
+                )
+            measure = self._predictor.model.target.measure if self._predictor and self._helps else None
+            places = [pick.candidate.place() for pick, _ in ranked]
+            picks_sheet(picks, places, plain, heated, measure).save(folder / "contact_sheet.png", compress_level=1)
+            (folder / "thumbnails.json").write_text(json.dumps(picks, ensure_ascii=False, indent=1), encoding="utf-8")
+        return picks

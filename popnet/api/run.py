@@ -16,7 +16,7 @@ from popnet.outputs import Outputs, input_files, short_name
 from popnet.predictor.files import EVALUATION_FILES, RunFiles
 from popnet.reports import notebook
 from popnet.reports.tables import TableFile
-from popnet.results import Answer, Metrics, PickedThumbnail, RankedHeadline, SideBySide
+from popnet.results import Answer, Metrics, Opening, PickedThumbnail, RankedHeadline, SideBySide
 
 if TYPE_CHECKING:
     from popnet.nets.branches import Items
@@ -162,8 +162,7 @@ class Run:
         from popnet.api.explaining import explain_row, explain_rows
 
         explain, rows = explain_row if table is None else explain_rows, self._rows(table, keywords)
-        files = [column.name for column in self.predictor.inputs.table_columns if column.is_file]
-        outputs = Outputs(out, "explain", input_files(path for name in files for path in rows[name]))
+        outputs = Outputs(out, "explain", input_files(self.predictor.inputs.files_of(rows)))
         return explain(self.predictor, rows, outputs, age_days, words)
 
     def thumbnails(
@@ -178,12 +177,30 @@ class Run:
         **video: Any,
     ) -> list[PickedThumbnail]:
         """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
-        from popnet.advice.thumbnails import Request, choose_thumbnails, source_files
+        from popnet.advice.request import Request, source_files
+        from popnet.advice.thumbnails import Picker
 
         self._check_video_fields(video)
-        request = Request(source_files(source), top, window, aspect)
-        prepared = self.predictor.prepare(request.row(self.predictor, **video), age_days)
-        return notebook.Picks(choose_thumbnails(self.predictor, request, prepared, out))
+        request, predictor = Request(source_files(source), top, window, aspect), self.predictor
+        predictor.inputs.workers.start()
+        prepared = predictor.prepare(request.row(predictor, **video), age_days)
+        return notebook.Picks(Picker(request, predictor.inputs.workers, predictor, prepared).write(out))
+
+    def openings(
+        self,
+        source: str | Path,
+        *,
+        top: int | None = None,
+        window: tuple[float, float] | None = None,
+        age_days: float | None = None,
+        **video: Any,
+    ) -> list[Opening]:
+        """A cut's starting points, a second apart, best first. `window` holds the starts to try, in seconds."""
+        from popnet.advice.openings import opening_input, rank_openings
+
+        self._check_video_fields(video)
+        row = self.predictor.typed(**video | {opening_input(self.predictor).column.name: source})
+        return rank_openings(self.predictor, self.predictor.prepare(row, age_days), window, top)
 
     def headlines(
         self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any

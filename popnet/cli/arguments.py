@@ -41,8 +41,8 @@ def add_tables_and_settings(parser: argparse.ArgumentParser) -> None:
     add_table_options(parser)
 
 
-def add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="the --out of popnet train")
+def add_run(parser: argparse.ArgumentParser, meaning: str = "the --out of popnet train") -> None:
+    parser.add_argument("run", metavar="RUN", help=meaning)
     parser.add_argument("--history", action="append", metavar="TABLE", help="newer results of the channels")
     parser.add_argument("--trust", action="store_true", help="let the run import a part from outside popnet")
     add_table_options(parser)
@@ -105,7 +105,13 @@ def video_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def window(text: str) -> tuple[float, float]:
+def add_window(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--window", metavar="FROM-TO", help="in seconds, as 10-40; a single number means up to then")
+
+
+def window(text: str | None) -> tuple[float, float] | None:
+    if not text:
+        return None
     match = re.fullmatch(r"(?:(\d+\.?\d*)[-:,])?(\d+\.?\d*)?", text)
     if not match:
         raise PopnetError(f"--window is {text}, but must be in seconds, as in --window 10-40.")

@@ -9,6 +9,7 @@ import popnet
 from popnet.cli import arguments, show
 from popnet.cli.arguments import Parser
 from popnet.errors import PopnetError
+from popnet.predictor.files import is_run
 from popnet.results import SideBySide
 
 Outcome = tuple[Any, Iterable[str]]  # for --json, and for people
@@ -142,20 +143,43 @@ def explain(parser: Parser) -> Action:
 
 def thumbnails(parser: Parser) -> Action:
     """pick the best frames of a video, or rank pictures"""
-    arguments.add_run(parser)
-    parser.add_argument("sources", nargs="+", metavar="VIDEO", help="one video, or pictures, or a folder of pictures")
-    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.usage = "%(prog)s [RUN] VIDEO [options]"
+    arguments.add_run(parser, "the --out of popnet train; without one, craft alone chooses")
+    parser.add_argument("sources", nargs="*", metavar="VIDEO", help="one video, or pictures, or a folder of pictures")
+    parser.add_argument("--out", default="thumbnails", metavar="DIR", help="default: thumbnails")
     parser.add_argument("--top", type=int, metavar="N", help="how many (default: 3 of a video, or all pictures)")
-    parser.add_argument("--window", metavar="FROM-TO", help="in seconds, as 10-40; a single number means up to then")
-    parser.add_argument("--aspect", choices=["16:9", "9:16", "1:1"], help="crop around the evidence")
+    arguments.add_window(parser)
+    parser.add_argument("--aspect", choices=["16:9", "9:16", "1:1"], help="crop around faces, or else the evidence")
     arguments.add_video_options(parser, without=("thumbnail",))
 
     def run(args: Namespace) -> Outcome:
-        window = arguments.window(args.window) if args.window else None
-        picks = _load(args).thumbnails(
-            args.sources, out=args.out, top=args.top, window=window, aspect=args.aspect, **arguments.video_options(args)
-        )
+        options = {"out": args.out, "top": args.top, "window": arguments.window(args.window), "aspect": args.aspect}
+        video = arguments.video_options(args)
+        if is_run(Path(args.run).expanduser()):
+            picks = _load(args).thumbnails(args.sources, **options, **video)
+        elif video or args.history:
+            raise PopnetError(
+                f"--{min(video, default='history').replace('_', '-')} needs a run, and {args.run} is none."
+            )
+        else:
+            picks = popnet.thumbnails([args.run, *args.sources], **options)
         return picks, show.thumbnails(picks)
+
+    return run
+
+
+def openings(parser: Parser) -> Action:
+    """score other starting points of a cut"""
+    arguments.add_run(parser)
+    parser.add_argument("source", metavar="VIDEO")
+    parser.add_argument("--top", type=int, metavar="N", help="how many (default: all)")
+    arguments.add_window(parser)
+    arguments.add_video_options(parser, without=("video",))
+
+    def run(args: Namespace) -> Outcome:
+        options = {"top": args.top, "window": arguments.window(args.window)} | arguments.video_options(args)
+        ranked = _load(args).openings(args.source, **options)
+        return ranked, show.openings(ranked)
 
     return run
 
@@ -274,6 +298,7 @@ COMMANDS = {
         predict,
         explain,
         thumbnails,
+        openings,
         headlines,
         compare,
         forecast,

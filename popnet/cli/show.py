@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from popnet.reports.figures import chance
+from popnet.reports.figures import UNFAITHFUL, chance
 from popnet.results import (
     Answer,
     CacheContents,
@@ -16,9 +16,11 @@ from popnet.results import (
     LogCounts,
     Measures,
     Metrics,
+    Opening,
     PairCounts,
     PickedThumbnail,
     RankedHeadline,
+    Scored,
     SideBySide,
     WordEffect,
 )
@@ -211,6 +213,9 @@ def explanation(result: Explained) -> Iterator[str]:
         yield f"Strongest words: {words}"
     if unproven := [name for name in result["inputs_used"] if result["shown_to_help"].get(name) is False]:
         yield f"Not shown to help in this run: {', '.join(unproven)}."
+    yield from (
+        f"{name.capitalize()}: {UNFAITHFUL}." for name, is_so in result["heatmap_faithful"].items() if is_so is False
+    )
     yield from columns([[f"{name}:", path] for name, path in result["files"].items()])
 
 
@@ -229,21 +234,43 @@ def demo(result: Demo) -> Iterator[str]:
     yield f"TensorBoard: tensorboard --logdir {result['tensorboard']}"
 
 
+def _views(row: Scored) -> str:
+    return "" if row["views"] is None else f"{row['views']:,} views"
+
+
+def _standing(is_tied_with_best: bool, ties: int, candidates: int) -> str:
+    return "" if not is_tied_with_best or candidates == 1 else "tied" if ties > 1 else "best"
+
+
 def thumbnails(picks: Sequence[PickedThumbnail]) -> Iterator[str]:
     where = [pick["source"] if pick["time"] is None else f"{pick['time']:.1f} s" for pick in picks]
-    rows = [[at, pick["file"]] for pick, at in zip(picks, where, strict=True)]
+    rows = [[at, pick["file"], ", ".join(pick["flaws"])] for pick, at in zip(picks, where, strict=True)]
     if any(pick["lift"] for pick in picks):
-        views = ["" if pick["views"] is None else f"{pick['views']:,} views" for pick in picks]
-        rows = [[f"{pick['lift']:+.2f}", count, *row] for pick, count, row in zip(picks, views, rows, strict=True)]
+        rows = [[f"{pick['lift']:+.2f}", _views(pick), *row] for pick, row in zip(picks, rows, strict=True)]
     yield from columns(rows)
     yield from picks[0]["warnings"]
     yield f"Contact sheet: {picks[0]['sheet']}"
 
 
+def openings(ranked: Sequence[Opening]) -> Iterator[str]:
+    ties, rows = sum(row["tied_with_best"] for row in ranked), []
+    for place, row in enumerate(ranked):
+        if place < _LISTED or not row["start"]:
+            effect = [f"{row['lift']:+.2f}", _views(row)] if row["shown_to_help"] else []
+            start = f"from {row['start']:g} s" if row["start"] else "as it is"
+            rows.append([_standing(row["tied_with_best"], ties, len(ranked)), start, *effect])
+    yield from columns(rows)
+    yield from ranked[0]["warnings"]
+    if not ranked[0]["shown_to_help"]:
+        yield "Openings were not shown to help in this run, so all count as tied."
+    elif ties > 1 and any(row["tied_with_best"] and not row["start"] for row in ranked):
+        yield "No later start is clearly better than the cut as it is."
+
+
 def headlines(ranked: Sequence[RankedHeadline]) -> Iterator[str]:
     ties = sum(row["tied_with_best"] for row in ranked)
     for row in ranked:
-        standing = "" if not row["tied_with_best"] or len(ranked) == 1 else "tied" if ties > 1 else "best"
+        standing = _standing(row["tied_with_best"], ties, len(ranked))
         lift = f"{row['lift']:+.2f}  " if any(each["lift"] for each in ranked) else ""
         yield f"{standing:<4}  {lift}{row['headline']}"
         if words := _strongest(row["words"]):

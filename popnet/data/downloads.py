@@ -8,23 +8,8 @@ import polars as pl
 
 from popnet.data.columns import plain
 from popnet.errors import PopnetError
+from popnet.media.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".mts",
-    ".flv",
-    ".wmv",
-    ".gif",
-)
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff")
 _INFO = ".info.json"
 _FIELDS = ("id", "title", "description", "view_count", "channel_follower_count", "channel_id", "channel")
 

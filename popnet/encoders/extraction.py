@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +14,23 @@ from popnet.encoders.encoder import Encoder
 from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError, PopnetError
 from popnet.media.files import content_keys
+from popnet.media.scaling import AS_SHOWN, Preprocessing
 from popnet.media.workers import Workers
 
+if TYPE_CHECKING:
+    from popnet.media.video import Timeline
+
+Key = TypeVar("Key")
+
 _PIXELS_VERSION = 1  # raise it when decoding or scaling changes what the backbone sees
-_GPU_BATCH_FRAMES = 256
+_GPU_BATCH_FRAMES, _FRAMES_A_JOB = 256, 30
 
 
 def decoded(
-    workers: Workers, times: jobs.Times, paths: Mapping[str, str]
+    workers: Workers, times: jobs.Times, paths: Mapping[str, str], how: Preprocessing = AS_SHOWN
 ) -> Iterator[tuple[str, NDArray[np.uint8] | MediaError]]:
     """What the backbone would see of each file, by key, as each is finished."""
-    return workers.map((key, partial(jobs.read_pixels, path, times)) for key, path in paths.items())
+    return workers.map((key, partial(jobs.read_pixels, path, times, how)) for key, path in paths.items())
 
 
 def try_decoding(workers: Workers, times: jobs.Times, paths: dict[str, str]) -> Iterator[tuple[str, MediaError | None]]:
@@ -72,7 +78,7 @@ class Extractor:
             self._cache.writing(len(missing)) as add,
             progress(f"Extracting {self._column}s", len(missing), "file") as bar,
         ):
-            for key, features in self._compute(missing):
+            for key, features in self._compute({key: (path, self._times) for key, path in missing.items()}):
                 if not isinstance(features, MediaError) and not np.isfinite(features).all():
                     features = MediaError("the backbone's features of it are not finite")
                 if not isinstance(features, MediaError):
@@ -80,23 +86,40 @@ class Extractor:
                 bar.update()
                 yield key, features if isinstance(features, MediaError) else None
 
-    def _compute(self, paths: dict[str, str]) -> Iterator[tuple[str, NDArray[np.float16] | MediaError]]:
+    def at_times(self, path: str, times: list[float], timeline: "Timeline") -> NDArray[np.float16]:
+        """[times, width], past the cache, as far as the video lasts. Workers share a file that can be sought in."""
+        size = _FRAMES_A_JOB if timeline.seekable else len(times)
+        parts = {first: (path, times[first : first + size]) for first in range(0, len(times), size)}
+        found, timeout = {}, self._workers.timeout + (0 if timeline.seekable else timeline.seconds)
+        with progress("Looking", len(times), "frame") as bar:
+            for first, features in self._compute(parts, timeout):
+                if isinstance(features, MediaError):
+                    raise features
+                found[first] = features
+                bar.update(len(features))
+        return np.concatenate([found[first] for first in parts])
+
+    def _compute(
+        self, files: Mapping[Key, tuple[str, jobs.Times]], timeout: float | None = None
+    ) -> Iterator[tuple[Key, NDArray[np.float16] | MediaError]]:
         """On a CPU each worker encodes what it decodes. A GPU is fed in large batches by all of them."""
-        if graph := self.encoder.graph:
+        how, graph = self.encoder.preprocessing, self.encoder.graph
+        if graph:
             yield from self._workers.map(
-                (key, partial(jobs.read_features, path, self._times, graph)) for key, path in paths.items()
+                ((key, partial(jobs.read_features, *file, how, graph)) for key, file in files.items()), timeout
             )
             return
-        batch: dict[str, NDArray[np.uint8]] = {}
+        batch: dict[Key, NDArray[np.uint8]] = {}
 
-        def encoded() -> Iterator[tuple[str, NDArray[np.float16]]]:
+        def encoded() -> Iterator[tuple[Key, NDArray[np.float16]]]:
             features = self.encoder.features(np.concatenate(list(batch.values())))
             yield from zip(
                 batch, np.split(features, np.cumsum([len(pixels) for pixels in batch.values()])[:-1]), strict=True
             )
             batch.clear()
 
-        for key, pixels in decoded(self._workers, self._times, paths):
+        decodings = ((key, partial(jobs.read_pixels, *file, how)) for key, file in files.items())
+        for key, pixels in self._workers.map(decodings, timeout):
             if isinstance(pixels, MediaError):
                 yield key, pixels
                 continue

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from popnet.media.scaling import AS_SHOWN, Preprocessing
+
 SIDE = 224
+REGION_WIDTH = 128  # features of one region of a frame, under pooling=spatial
 _FRAMES_AT_ONCE = 6  # more would overflow a core's cache
 
 Times = Sequence[float] | None  # None for a still picture
@@ -41,24 +44,24 @@ def pool(maps: NDArray[np.float32]) -> NDArray[np.float16]:
 
 
 def read_sizes(
-    path: str, times: Times, sides: Sequence[int | None], longest: float = math.inf
+    path: str, times: Times, sides: Sequence[int | None], longest: float = math.inf, how: Preprocessing = AS_SHOWN
 ) -> list[list[NDArray[np.uint8]]]:
     """For each of `sides`, the file's frames. None keeps their shape, and their size up to `longest`."""
     if times is None:
         from popnet.media.picture import read_picture
 
-        return [[read_picture(path, side, longest)] for side in sides]
+        return [[read_picture(path, side, longest, how)] for side in sides]
     from popnet.media.video import open_video
 
-    with open_video(path) as video:
+    with open_video(path, how) as video:
         frames = [[video.pixels(frame, side, longest) for side in sides] for _, frame in video.frames_at(times)]
     return [list(sized) for sized in zip(*frames, strict=True)]
 
 
-def read_pixels(path: str, times: Times) -> NDArray[np.uint8]:
+def read_pixels(path: str, times: Times, how: Preprocessing = AS_SHOWN) -> NDArray[np.uint8]:
     """What the backbone sees: [frames, side, side, 3]."""
-    return np.stack(read_sizes(path, times, [SIDE])[0])
+    return np.stack(read_sizes(path, times, [SIDE], how=how)[0])
 
 
-def read_features(path: str, times: Times, graph: Path) -> NDArray[np.float16]:
-    return pool(run_graph(graph, read_pixels(path, times), threads=1))
+def read_features(path: str, times: Times, how: Preprocessing, graph: Path) -> NDArray[np.float16]:
+    return pool(run_graph(graph, read_pixels(path, times, how), threads=1))

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from popnet.explain.deletion import is_faithful
 from popnet.explain.grids import Evidence
 from popnet.explain.variants import without
 from popnet.explain.words import word_effects
@@ -58,6 +59,7 @@ class Explanation:
             "shares": self.shares,
             "similar": self.similar,
             "shown_to_help": self.helps,
+            "heatmap_faithful": {name: evidence.is_faithful for name, evidence in self.evidence.items()},
         }
 
 
@@ -69,11 +71,18 @@ def look_at_row(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen]:
 def load_gradients(predictor: Predictor) -> None:
     """Imports torch and loads the network, but only if a heatmap will need them."""
     neural, model = predictor.model.term(NeuralTerm), predictor.model
-    if neural and any(neural.name in model.terms_moved_by(name) for name in predictor.inputs.pictures):
+    exact = [
+        name
+        for name, each in predictor.inputs.pictures.items()
+        if neural and neural.takes_gradient(len(each.times or [0]))
+    ]
+    if neural and any(neural.name in model.terms_moved_by(name) for name in exact):
         neural.network  # noqa: B018
 
 
-def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> dict[str, Evidence]:
+def evidence_in(
+    predictor: Predictor, video: Videos, seen: dict[str, Seen], *, tested: bool = False
+) -> dict[str, Evidence]:
     """Of the whole score: each term's map counts by the term's weight, so an input without any has a flat one."""
     model, neural, evidence = predictor.model, predictor.model.term(NeuralTerm), {}
     for name, each in seen.items():
@@ -81,7 +90,8 @@ def evidence_in(predictor: Predictor, video: Videos, seen: dict[str, Seen]) -> d
         for key, term in model.terms_moved_by(name).items():
             cam += model.weights.terms[key] * term.cam(video, predictor.past, name, each.maps)
         attention = neural.attention(video, name)[0] if neural else np.full(frames, 1 / frames, np.float32)
-        evidence[name] = Evidence(attention, cam)
+        verdict = is_faithful(predictor, video, name, each, cam) if tested and np.ptp(cam) else None
+        evidence[name] = Evidence(attention, cam, verdict)
     return evidence
 
 
@@ -134,7 +144,7 @@ def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], wo
         video=video,
         answer=answer,
         seen=seen,
-        evidence=evidence_in(predictor, video, seen),
+        evidence=evidence_in(predictor, video, seen, tested=True),
         words=word_effects(predictor, video, words)[0],
         shares=_shares(predictor, video, answer),
         similar=_similar(predictor, video),

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from popnet.console import progress
 from popnet.encoders import jobs
-from popnet.encoders.encoder import Encoder
-from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError
+from popnet.explain.deletion import REMOVED_SHARE, hottest, painted_drops, score_drops
 from popnet.explain.explanation import evidence_in, look_at_row
-from popnet.explain.grids import Evidence, enlarge
+from popnet.explain.grids import Evidence
 from popnet.explain.words import word_effects
 from popnet.inputs.pictures import Seen
 from popnet.inputs.videos import Videos
@@ -25,38 +24,27 @@ from popnet.results import Faithfulness
 from popnet.terms.neural import NeuralTerm
 
 _HEADLINES, _PICTURES, _VIDEOS = 300, 200, 40  # at most
-_REMOVED_SHARE = 0.2
 _CLEAR_Z = 2.0
 _MOST_CORRELATION = 0.5
 
-Drops = tuple[float, float]  # in the score, from removing the top and from removing at random
+Drops = NDArray[np.float64]  # in the score: from removing the top, from removing at random and, of regions, the coldest
 
 
-def _drops(predictor: Predictor, video: Videos, name: str, versions: list[NDArray[np.float16]]) -> Drops:
-    """`versions` are the input's features: whole, without the top, and without a random part."""
-    copies = video.repeated(len(versions)).showing(name, Sequences.of(versions))
-    whole, top, random = predictor.model.score(copies, predictor.past)
-    return whole - top, whole - random
-
-
-def _without_frames(seen: Seen, evidence: Evidence, random: np.random.Generator) -> list[NDArray[np.float16]]:
-    features, count = seen.features, max(1, round(_REMOVED_SHARE * len(seen.maps)))
+def _frame_drops(
+    predictor: Predictor, video: Videos, name: str, seen: Seen, evidence: Evidence, random: np.random.Generator
+) -> Drops:
+    features, count = seen.features, max(1, round(REMOVED_SHARE * len(seen.maps)))
     orders = np.argsort(-evidence.heat().max(axis=(1, 2)), kind="stable"), random.permutation(len(features))
-    return [features, *(np.delete(features, order[:count], axis=0) for order in orders)]
+    return score_drops(predictor, video, name, [features, *(np.delete(features, each[:count], 0) for each in orders)])
 
 
-def _without_regions(
-    encoder: Encoder, seen: Seen, evidence: Evidence, random: np.random.Generator
-) -> list[NDArray[np.float16]]:
-    """The hottest fifth of each frame takes the frame's mean colour. The random fifth has the same shape, shifted."""
-    cams = np.stack([enlarge(cam, jobs.SIDE, jobs.SIDE) for cam in evidence.cam])
-    hottest = cams > np.quantile(cams, 1 - _REMOVED_SHARE, axis=(1, 2), keepdims=True)
-    masks = hottest, np.roll(hottest, random.integers(jobs.SIDE, size=2), axis=(1, 2))
-    plain = seen.pixels.mean(axis=(1, 2), keepdims=True).astype(np.uint8)
-    return [
-        seen.features,
-        *(encoder.features(np.where(mask[..., None], plain, seen.pixels)) for mask in masks),
-    ]
+def _region_drops(
+    predictor: Predictor, video: Videos, name: str, seen: Seen, evidence: Evidence, random: np.random.Generator
+) -> Drops:
+    """The random fifth has the shape of the hottest, shifted."""
+    top = hottest(evidence.cam)
+    masks = [top, np.roll(top, random.integers(jobs.SIDE, size=2), axis=(1, 2)), hottest(-evidence.cam)]
+    return painted_drops(predictor, video, name, seen, np.arange(len(top)), masks)
 
 
 def _randomised(network: Network) -> Network:
@@ -72,16 +60,17 @@ def _correlation(first: Evidence, second: Evidence) -> float:
 
 
 def _compared(drops: list[Drops]) -> Faithfulness:
-    top, random = np.transpose(drops)
+    top, random, *coldest = np.transpose(drops)
     gain = top - random
     passed = len(gain) > 1 and gain.mean() > _CLEAR_Z * gain.std(ddof=1) / np.sqrt(len(gain))
-    return Faithfulness(
+    found = Faithfulness(
         videos=len(drops),
         top_drop=float(top.mean()),
         random_drop=float(random.mean()),
         random_change=float(np.abs(random).mean()),
         passed=bool(passed),
     )
+    return found | {"coldest_drop": float(coldest[0].mean())} if coldest else found
 
 
 def _word_drops(predictor: Predictor, rows: pl.DataFrame, random: np.random.Generator) -> dict[str, list[Drops]]:
@@ -89,10 +78,10 @@ def _word_drops(predictor: Predictor, rows: pl.DataFrame, random: np.random.Gene
     for words in word_effects(predictor, predictor.prepare(rows)):
         if len(words) > 1:
             other = words[random.integers(len(words))]["effect"]
-            drops["words"].append((max(word["effect"] for word in words), other))
+            drops["words"].append(np.array([max(word["effect"] for word in words), other]))
         if len(words) > 1 and predictor.model.term(NeuralTerm):
             # Attention has no sign, so here the size of the change counts.
-            drops["word_attention"].append((abs(max(words, key=lambda word: word["attention"])["effect"]), abs(other)))
+            drops["word_attention"].append(np.abs([max(words, key=lambda word: word["attention"])["effect"], other]))
     return drops
 
 
@@ -116,15 +105,9 @@ def faithfulness(predictor: Predictor, rows: pl.DataFrame) -> dict[str, Faithful
             video = predictor.prepare(row, seen=seen)
             weighed = {name: each for name, each in seen.items() if name in pictures}
             for name, evidence in evidence_in(predictor, video, weighed).items():
-                drops["regions"].append(
-                    _drops(
-                        predictor, video, name, _without_regions(pictures[name].encoder, seen[name], evidence, random)
-                    )
-                )
+                drops["regions"].append(_region_drops(predictor, video, name, seen[name], evidence, random))
                 if len(evidence.cam) > 1:
-                    drops["frames"].append(
-                        _drops(predictor, video, name, _without_frames(seen[name], evidence, random))
-                    )
+                    drops["frames"].append(_frame_drops(predictor, video, name, seen[name], evidence, random))
                 if neural and neural.name in model.terms_moved_by(name):
                     networks = neural.network, _randomised(neural.network)
                     cams = (grad_cam(each, video.inputs, name, seen[name].maps) for each in networks)

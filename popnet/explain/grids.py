@@ -21,6 +21,7 @@ class Evidence:
 
     attention: Maps  # [frames]
     cam: Maps  # [frames, rows, columns], signed, as Grad-CAM is before its ReLU
+    is_faithful: bool | None = None  # by deletion; None where it is flat, or was not tested
 
     def heat(self, sign: int = 1) -> Maps:
         """[frames, rows, columns] from 0 to 1, for (+1) or against (-1).

@@ -82,6 +82,9 @@ class Inputs(dict[str, Input]):
     def _file_columns(self) -> list[Column]:
         return [column for column in self.table_columns if column.is_file]
 
+    def files_of(self, frame: pl.DataFrame) -> list[str]:
+        return [path for column in self._file_columns() for path in frame[column.name].drop_nulls()]
+
     def without_other_files(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Forgets the files that none of these inputs reads."""
         read = {column.name for column in self.columns if self.encoded}

@@ -6,7 +6,7 @@ from popnet.inputs.pictures import PictureInput
 from popnet.inputs.protocol import Column
 
 if TYPE_CHECKING:
-    from popnet.nets.branches import Branch
+    from torch import nn
 
 
 class Frames(PictureInput):
@@ -28,10 +28,7 @@ class Frames(PictureInput):
     def heatmap_name(self, index: int) -> str:
         return f"frame_{index:02}.png"
 
-    def branch(self, width: int) -> "Branch":
-        from popnet.nets.branches import Branch, FrameEncoder
+    def _pool(self, width: int) -> "nn.Module":
         from popnet.nets.pooling import build_pool
 
-        encoder = FrameEncoder(features=width, width=self.settings.model.width)
-        pool = build_pool(self.settings.pooling, encoder.width)
-        return Branch(encoder=encoder, pool=pool, dropout=self.settings.model.dropout)
+        return build_pool(self.settings.pooling, width)

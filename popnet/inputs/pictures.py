@@ -1,10 +1,10 @@
 """Inputs that a picture backbone reads: a still, or moments of a video."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -18,10 +18,14 @@ from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError, PopnetError
 from popnet.inputs.protocol import Column, Input, Outcomes
 from popnet.media.files import content_key
+from popnet.media.scaling import Pixels, resized
 from popnet.settings import BackboneSettings, checked
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from popnet.inputs.representations import Representation
+    from popnet.nets.branches import Branch
 
 _TUNED = "backbone.safetensors"
 _TUNED_FRAMES = 4  # of a video; pixels take 37 times the room of features
@@ -38,14 +42,12 @@ class Seen:
     maps: NDArray[np.float32]  # [frames, rows, columns, width]
     features: NDArray[np.float16]  # [frames, width]
 
-    def frame(self, index: int) -> "Seen":
-        one = slice(index, index + 1)
-        return Seen(self.key, self.times[one], self.frames[one], self.pixels[one], self.maps[one], self.features[one])
-
 
 @dataclass(kw_only=True, eq=False)
 class PictureInput(Input):
     """Its one column names the file. It gets cached features, heatmaps and fine-tuning."""
+
+    default_backbone: ClassVar[str] = "resnet50.tv_in1k"
 
     backbone: dict[str, Any] | None = None  # in place of the shared one
     precision: str | None = None  # in place of features.precision
@@ -72,7 +74,13 @@ class PictureInput(Input):
         return f"{self.name}_{index:02}.png" if self.times else f"{self.name}_heatmap.png"
 
     def _given_backbone(self) -> BackboneSettings:
-        return checked(BackboneSettings, self.backbone) if self.backbone else self.settings.backbone
+        given = checked(BackboneSettings, self.backbone) if self.backbone else self.settings.backbone
+        return replace(given, name=given.name or self.default_backbone)
+
+    @property
+    def regions(self) -> int:
+        """How many a side its features tell apart, or 0."""
+        return self.settings.pooling.get("regions", 0)
 
     @cached_property
     def _backbone(self) -> BackboneSettings:
@@ -81,7 +89,7 @@ class PictureInput(Input):
     @cached_property
     def extractor(self) -> Extractor:
         precision, device = self.precision or self.settings.features.precision, gpu(self.settings.trainer.accelerator)
-        encoder = Encoder(self._backbone, precision, device, self._tuned)
+        encoder = Encoder(self._backbone, precision, device, self._tuned, self.regions, self.settings.features.as_shown)
         return Extractor(encoder, self.workers, self.column.name, self.times, self.sampling())
 
     @property
@@ -94,7 +102,11 @@ class PictureInput(Input):
     def resolved_settings(self) -> dict[str, Any]:
         entry = f"inputs.{self.name}"
         found = {f"{entry}.precision": self.encoder.precision, "features.precision": self.encoder.precision}
-        return found | {f"{entry}.backbone.revision" if self.backbone else "backbone.revision": self._backbone.revision}
+        return (
+            found
+            | {f"{entry}.backbone": asdict(self._backbone)}
+            | ({} if self.backbone else {"backbone": self._backbone})
+        )
 
     def read_files(self, paths: dict[str, str]) -> Outcomes:
         return self.extractor.fill_cache(paths)
@@ -102,26 +114,51 @@ class PictureInput(Input):
     def encode(self, frame: pl.DataFrame) -> Sequences:
         return self.extractor.sequences(frame[self.column.key].to_list(), frame[self.column.name].to_list())
 
+    def _pool(self, width: int) -> "nn.Module":
+        from popnet.nets.pooling import AttentionPool
+
+        return AttentionPool(width)
+
+    def branch(self, width: int) -> "Branch":
+        from popnet.nets.branches import Branch, FrameEncoder, RegionEncoder
+
+        model = self.settings.model
+        kind = partial(RegionEncoder, regions=self.regions**2, region_width=jobs.REGION_WIDTH)
+        encoder = (kind if self.regions else FrameEncoder)(features=width, width=model.width)
+        return Branch(encoder=encoder, pool=self._pool(encoder.width), dropout=model.dropout)
+
+    def representations(self) -> list["Representation"]:
+        from popnet.inputs.representations import MeanVector
+
+        return [MeanVector(name=self.name, input=self.name, unread=self.regions**2 * jobs.REGION_WIDTH)]
+
     def look(
         self, path: str, times: list[float] | None, timeout: float | None = None, longest: float = math.inf
     ) -> Seen:
         """Decodes any file now, past the cache. `times` is None for a still."""
         try:
             key = content_key(path)
-            small, full = self.workers.call(partial(jobs.read_sizes, path, times, [jobs.SIDE, None], longest), timeout)
+            job = partial(jobs.read_sizes, path, times, [jobs.SIDE, None], longest, self.encoder.preprocessing)
+            small, full = self.workers.call(job, timeout)
         except MediaError as error:
             raise MediaError(f"{path}: {error}.") from error
-        pixels = np.stack(small)
+        return self._seen(key, (times or [0.0])[: len(full)], full, np.stack(small))
+
+    def look_at(self, picture: Pixels) -> Seen:
+        return self._seen("", [0.0], [picture], resized(picture, jobs.SIDE)[None])
+
+    def _seen(self, key: str, times: list[float], frames: list[Pixels], pixels: NDArray[np.uint8]) -> Seen:
         maps = self.encoder.maps(pixels)
-        return Seen(key, (times or [0.0])[: len(full)], full, pixels, maps, jobs.pool(maps))
+        return Seen(key, times, frames, pixels, maps, jobs.pool(maps))
 
     def tunable(self, frame: pl.DataFrame, scratch: Path) -> "tuple[Sequences, nn.Module]":
-        from popnet.encoders.backbone import load_backbone
         from popnet.nets.tuning import TunedBackbone, stored_pixels
 
         times = self.times and self.times[:: math.ceil(len(self.times) / _TUNED_FRAMES)]
-        pixels = stored_pixels(frame[self.column.name].to_list(), times, self.workers, scratch)
-        return pixels, TunedBackbone(load_backbone(self._backbone), self.settings.finetune)
+        pixels = stored_pixels(
+            frame[self.column.name].to_list(), times, self.encoder.preprocessing, self.workers, scratch
+        )
+        return pixels, TunedBackbone(self.encoder.load(), self.settings.finetune)
 
     def adopt(self, tuned: "nn.Module") -> None:
         from popnet.nets.tuning import changed_weights

@@ -25,12 +25,6 @@ def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def _evened(sequences: Sequences) -> NDArray[np.float32]:
-    """Mean vectors, with a square root so that a few strong features do not decide."""
-    means = sequences.means()
-    return _unit(np.copysign(np.sqrt(np.abs(means)), means))
-
-
 @dataclass(kw_only=True, eq=False)
 class Representation:
     name: str
@@ -92,15 +86,21 @@ class MeanVector(Representation):
     """Principal components of an input's mean vector, at unit length. They keep a history of pictures small."""
 
     finds_similar: bool = True
+    unread: int = 0  # features at the end of each vector
     _centre: NDArray[np.float32] = field(init=False)  # [features]
     _axes: NDArray[np.float32] = field(init=False)  # [features, components]
+
+    def _evened(self, sequences: Sequences) -> NDArray[np.float32]:
+        """Mean vectors, with a square root so that a few strong features do not decide."""
+        means = sequences.means()[:, : sequences.width - self.unread]
+        return _unit(np.copysign(np.sqrt(np.abs(means)), means))
 
     def fit(self, videos: Videos) -> None:
         from sklearn.utils.extmath import randomized_svd
 
         sequences = videos.inputs[self.input]
         rows = np.flatnonzero(sequences.lengths)
-        sample = _evened(sequences.select(rows[:: 1 + len(rows) // _SAMPLE_ROWS]))
+        sample = self._evened(sequences.select(rows[:: 1 + len(rows) // _SAMPLE_ROWS]))
         self._centre = sample.mean(axis=0)
         count = min(_COMPONENTS, *sample.shape)
         _, sizes, axes = randomized_svd(sample - self._centre, count, n_iter=2, random_state=0)
@@ -111,7 +111,7 @@ class MeanVector(Representation):
         vectors, present = np.zeros((len(videos), self._axes.shape[1]), np.float16), np.flatnonzero(sequences.lengths)
         for first in range(0, len(present), _ROWS_AT_ONCE):
             rows = present[first : first + _ROWS_AT_ONCE]
-            vectors[rows] = _unit((_evened(sequences.select(rows)) - self._centre) @ self._axes)
+            vectors[rows] = _unit((self._evened(sequences.select(rows)) - self._centre) @ self._axes)
         return [pl.Series(f"{self.name}_vector", vectors)]
 
     def matrix(self, frame: pl.DataFrame) -> Matrix:
@@ -128,7 +128,7 @@ class MeanVector(Representation):
 class Lookalikes(Representation):
     """How much another representation's vector resembles each of some training videos'. It must follow that one."""
 
-    of: MeanVector
+    of: Representation
     _kernel: Nystroem = field(init=False)
 
     def fit(self, videos: Videos) -> None:

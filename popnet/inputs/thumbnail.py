@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from popnet.encoders.hub import CLIP
 from popnet.inputs.pictures import PictureInput
 from popnet.inputs.protocol import Column
 
@@ -13,9 +14,10 @@ _SPELLINGS = ("thumbnail_path", "thumbnail_file", "thumb", "image", "picture", "
 
 class Thumbnail(PictureInput):
     columns = (Column("thumbnail", "a picture file", "picture", _SPELLINGS, suffices=True),)
+    default_backbone = CLIP
 
     def representations(self) -> list["Representation"]:
-        from popnet.inputs.representations import Lookalikes, MeanVector
+        from popnet.inputs.representations import Lookalikes
 
-        mean = MeanVector(name=self.name, input=self.name)
+        (mean,) = super().representations()
         return [mean, Lookalikes(name="lookalikes", input=self.name, of=mean)]

@@ -7,6 +7,10 @@ from pathlib import Path
 from popnet.errors import MediaError
 
 MAX_PIXELS = 8192 * 8192
+VIDEO_SUFFIXES = (
+    ".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".flv", ".wmv", ".gif"
+)  # fmt: skip
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp", ".tif", ".tiff")
 _HASHED_WHOLE = 4 << 20
 _SAMPLES, _SAMPLE_BYTES = 64, 16 << 10
 

@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 from av.video.reformatter import VideoReformatter
-from numpy.typing import NDArray
 
 from popnet.errors import MediaError
 from popnet.media import hdr
+from popnet.media.bars import may_have_bars, without_bars
 from popnet.media.files import MAX_PIXELS, check_pixels, require_file
+from popnet.media.interlacing import one_field
 from popnet.media.orientation import display_matrix, orient
+from popnet.media.scaling import AS_SHOWN, Pixels, Preprocessing, resized
 
 # Playlists and scripts are left out: they would make FFmpeg open other files, or the network.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,gif,ogg,asf,mxf,ivf,h264,hevc,m4v,yuv4mpegpipe,mp3,wav,flac,aac"
@@ -27,21 +28,23 @@ _CONTAINERS_THAT_SEEK_EXACTLY = ("mov", "matroska")
 _DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 21 // 20)}  # decoders count the padding of their rows too
 _SEEK_BEYOND = 1.0  # seconds
 _LOOKAHEAD = 32  # packets; H.264 and HEVC reorder by at most 16
+_UNTAGGED = 2  # FFmpeg's number for an unknown colour space
+_TALLEST_SD, _WIDEST_SD = 576, 1279
 _TOLERANCE = 1e-3  # Matroska rounds times to a millisecond
 
 
 @contextmanager
-def open_video(path: str | Path) -> Iterator["Video"]:
+def open_video(path: str | Path, how: Preprocessing = AS_SHOWN) -> Iterator["Video"]:
     """Any failure to read, also later within the block, becomes a MediaError."""
     require_file(path)
     address = f"file:{Path(path).absolute()}"
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
         with av.open(address, options=options | _DECODER_LIMIT) as container:
-            video = Video(container)
+            video = Video(container, how)
             if not video.size[0]:  # a decoder that refuses a frame's size also hides it, so ask without one
                 with av.open(address, options=options | {"codec_whitelist": "none"}) as undecoded:
-                    check_pixels(*Video(undecoded).size)
+                    check_pixels(*Video(undecoded, how).size)
             check_pixels(*video.size)
             yield video
     except av.FFmpegError as error:
@@ -58,7 +61,7 @@ class Timeline:
 class Video:
     """The first video stream of an open file. Times are seconds from its first frame."""
 
-    def __init__(self, container: av.container.InputContainer) -> None:
+    def __init__(self, container: av.container.InputContainer, how: Preprocessing) -> None:
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams:
             raise MediaError("it has no video stream")
@@ -82,7 +85,7 @@ class Video:
         self._has_true_times = container.format.name.startswith(_CONTAINERS_WITH_TRUE_TIMES)
         self._can_seek = container.format.name.startswith(_CONTAINERS_THAT_SEEK_EXACTLY)
         self._start: float | None = None
-        self._scaler = VideoReformatter()
+        self._scaler, self._how = VideoReformatter(), how
 
     def frames_at(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
         """Each of the rising `times` with its frame, as far as the video lasts."""
@@ -191,13 +194,31 @@ class Video:
         if is_matroska and end < stated - max(0.5, 2 * self._frame_seconds):
             raise MediaError(f"it is truncated: it ends at {end:.1f} s of {stated:.1f} s")
 
-    def pixels(self, frame: av.VideoFrame, side: int | None = None, longest: float = math.inf) -> NDArray[np.uint8]:
-        """RGB [height, width, 3] as displayed, shrunk to `longest`; or squeezed whole into a square of `side`."""
+    def pixels(self, frame: av.VideoFrame, side: int | None = None, longest: float = math.inf) -> Pixels:
+        """As displayed and without bars, shrunk to `longest`; or squeezed whole into a square of `side`."""
+        pixels = self.whole(frame, side, longest)
+        if not self._how.as_shown or not may_have_bars(pixels):
+            return pixels
+        # Bars may take most of the frame, and their edges must be found to the pixel.
+        large = self.whole(frame, longest=4 * side if side else 2 * longest) if side or longest < math.inf else pixels
+        trimmed = without_bars(large)
+        return pixels if trimmed.shape == large.shape else resized(trimmed, side, longest, self._how.interpolation)
+
+    def whole(self, frame: av.VideoFrame, side: int | None = None, longest: float = math.inf) -> Pixels:
+        """As `pixels`, with any bars."""
         shown = frame.width * float(self._stream.sample_aspect_ratio or 1), frame.height
         width, height = (side or max(2, round(length * min(1, longest / max(shown)))) for length in shown)
         check_pixels(width, height)
-        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
+        is_hdr, is_hd = frame.color_trc in (hdr.PQ, hdr.HLG), frame.height > _TALLEST_SD or frame.width > _WIDEST_SD
+        is_untagged = frame.colorspace == _UNTAGGED and self._how.as_shown
         rgb: Any = self._scaler.reformat(
-            frame, width, height, "rgb48le" if is_hdr else "rgb24", src_color_range=frame.color_range, threads=1
+            one_field(frame, height) if frame.interlaced_frame and self._how.as_shown else frame,
+            width,
+            height,
+            "rgb48le" if is_hdr else "rgb24",
+            src_colorspace="ITU709" if is_untagged and is_hd else None,  # as players assume
+            interpolation=self._how.interpolation.upper(),
+            src_color_range=frame.color_range,
+            threads=1,
         ).to_ndarray()
         return orient(hdr.tone_map(rgb, frame.color_trc) if is_hdr else rgb, display_matrix(frame))

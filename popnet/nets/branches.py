@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from popnet.nets.noise import Dropout, uniform
+from popnet.nets.pooling import AttentionPool
 
 _FEATURE_SCALE = 0.1  # thousands of features at unit scale would overfit within one epoch
 _FEATURE_DROPOUT = 0.5
@@ -57,6 +58,30 @@ class FrameEncoder(nn.Module):
         return nn.functional.linear(vectors.float(), weight, self.layer.bias - weight @ self.centre).relu()
 
 
+class RegionEncoder(FrameEncoder):
+    """Adds what attention picks out among each frame's regions, whose features follow the whole frame's."""
+
+    def __init__(self, *, features: int, width: int, regions: int, region_width: int) -> None:
+        super().__init__(features=features - regions * region_width, width=width)
+        self.shape = regions, region_width
+        self.region, self.pool = FrameEncoder(features=region_width, width=width), AttentionPool(width)
+
+    def _parted(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """[..., features] to the whole frames' [..., own features], and [frames, regions, region width]."""
+        own = self.layer.in_features
+        return vectors[..., :own], vectors[..., own:].reshape(-1, *self.shape)
+
+    def standardise_to(self, sample: Tensor) -> None:
+        whole, regions = self._parted(sample)
+        super().standardise_to(whole)
+        self.region.standardise_to(regions.flatten(0, 1))
+
+    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
+        whole, regions = self._parted(vectors)
+        encoded, regions = super().forward(whole, present), self.region(regions, present)
+        return encoded + self.pool(regions, torch.ones_like(regions[..., 0]).bool()).embedding.reshape_as(encoded)
+
+
 class WordEncoder(nn.Module):
     """A bidirectional LSTM, as two plain ones: packed sequences would lose the CPU's fused kernel."""
 
@@ -78,8 +103,9 @@ class WordEncoder(nn.Module):
         # Reverses each headline's tokens and leaves its padding behind them. It is its own inverse.
         rows = torch.arange(batch, device=vectors.device).unsqueeze(1)
         mirrored = (present.sum(dim=1, keepdim=True) - 1 - torch.arange(length, device=vectors.device)) % length
-        backwards = self.backwards(vectors[rows, mirrored])[0][rows, mirrored]
-        return torch.cat([self.forwards(vectors)[0], backwards], dim=-1)
+        with torch.autocast("cpu", enabled=False):  # a CPU without AVX-512 has no LSTM in bf16
+            backwards = self.backwards(vectors[rows, mirrored])[0][rows, mirrored]
+            return torch.cat([self.forwards(vectors)[0], backwards], dim=-1)
 
 
 class Branch(nn.Module):

@@ -53,4 +53,5 @@ class LstmPool(nn.Module):
 
 
 def build_pool(entry: Mapping[str, Any], width: int) -> nn.Module:
-    return instantiate("pooling", entry, width=width)
+    """`regions` is for the encoder before it."""
+    return instantiate("pooling", {key: value for key, value in entry.items() if key != "regions"}, width=width)

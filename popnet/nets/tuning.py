@@ -20,6 +20,7 @@ from popnet.encoders.extraction import decoded
 from popnet.encoders.folders import require_space
 from popnet.encoders.sequences import Sequences
 from popnet.errors import MediaError, PopnetError
+from popnet.media.scaling import Preprocessing
 from popnet.media.workers import Workers
 from popnet.nets.noise import uniform
 from popnet.settings import FinetuneSettings
@@ -33,7 +34,9 @@ def changed_weights(module: nn.Module) -> bytes:
     return safetensors.torch.save({name: weight.detach().cpu().contiguous() for name, weight in learned.items()})
 
 
-def stored_pixels(paths: Sequence[str | None], times: jobs.Times, workers: Workers, scratch: Path) -> Sequences:
+def stored_pixels(
+    paths: Sequence[str | None], times: jobs.Times, how: Preprocessing, workers: Workers, scratch: Path
+) -> Sequences:
     """Each row's frames as flat vectors of bytes, in a file of `scratch` that goes when they do."""
     files, length = {path: path for path in paths if path}, len(times or [0])
     require_space(scratch, len(files) * length * _PIXELS, "Free some space, or choose another --out.")
@@ -41,7 +44,7 @@ def stored_pixels(paths: Sequence[str | None], times: jobs.Times, workers: Worke
         table = np.memmap(file, np.uint8, "w+", shape=(len(files) * length + 1, _PIXELS))
     places = dict[str | None, tuple[int, int]]()  # where its frames start, and how many it has
     with progress("Decoding for fine-tuning", len(files), "file") as bar:
-        for number, (path, pixels) in enumerate(decoded(workers, times, files)):
+        for number, (path, pixels) in enumerate(decoded(workers, times, files, how)):
             if isinstance(pixels, MediaError):
                 raise PopnetError(f"{path} was read before, but now {pixels}. Repeat the command.")
             table[number * length :][: len(pixels)] = pixels.reshape(len(pixels), -1)

@@ -14,6 +14,11 @@ EVALUATION_FILES = ("metrics.json", "report.html", "test_predictions.csv")
 RUN_FILES = (RECORD, HISTORY, *EVALUATION_FILES, "config.yaml", "splits.csv")
 
 
+def is_run(folder: Path) -> bool:
+    """Finished or not."""
+    return (folder / RECORD).is_file() or (folder / UNFINISHED).is_dir()
+
+
 def require_run(folder: Path) -> None:
     if (folder / RECORD).is_file():
         return

@@ -94,6 +94,7 @@ def from_format_1(record: dict[str, Any], known: pl.DataFrame, files: RunFiles) 
         "inputs": {name: {"_target_": target} for name, target in _INPUTS.items() if name in had},
         "terms": {name: {"_target_": _TERMS[name]} for name in terms},
     }
+    settings["features"]["as_shown"] = False
     if "frames" not in had:  # it never built its pooling
         settings["pooling"] = {"_target_": "popnet.nets.pooling.AttentionPool"}
     weights = model["weights"]

@@ -63,7 +63,7 @@ class Model:
     curves: dict[str, Curve]  # for each contender
     range: Range
     evidence: dict[str, Proof]
-    tie_margin: float | None  # headlines closer than this cannot be told apart; None where none can
+    tie_margin: float | None  # candidates closer than this cannot be told apart; None where none can
     held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
 
     def term(self, kind: type[Kind]) -> Kind | None:

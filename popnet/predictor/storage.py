@@ -84,7 +84,7 @@ def _contents(files: RunFiles) -> Contents:
 
 def _require_trust(settings: Settings, run: Path) -> None:
     foreign = [entry for entry in (*settings.inputs.values(), *settings.terms.values()) if not is_own(entry)]
-    if settings.pooling not in _OWN_POOLS:
+    if {key: value for key, value in settings.pooling.items() if key != "regions"} not in _OWN_POOLS:
         foreign.append(settings.pooling)
     if foreign:
         raise PopnetError(

@@ -6,8 +6,8 @@ from typing import Any
 
 from popnet.encoders import jobs
 from popnet.errors import MediaError
+from popnet.media.scaling import Pixels
 from popnet.predictor.predictor import Predictor
-from popnet.reports.overlay import Pixels
 
 _SIDE = 320
 

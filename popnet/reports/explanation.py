@@ -15,13 +15,14 @@ from popnet.explain.explanation import Explanation
 from popnet.explain.grids import Maps
 from popnet.inputs.pictures import PictureInput
 from popnet.launch import own_cores
+from popnet.media.scaling import Pixels, shrink
 from popnet.outputs import Outputs
 from popnet.predictor.predictor import Predictor
 from popnet.reports import sheet
 from popnet.reports.covers import cover_of
-from popnet.reports.figures import chance, rounded
+from popnet.reports.figures import UNFAITHFUL, chance, rounded
 from popnet.reports.film import write_overlaid
-from popnet.reports.overlay import Pixels, overlay, shrink
+from popnet.reports.overlay import overlay
 from popnet.reports.pages import render
 from popnet.results import Explained
 
@@ -57,6 +58,7 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "titles": {"channel": "Channel", "baseline": "Starting point"} | {name: inputs[name].title for name in inputs},
         "helps": explanation.helps,
         "pictures": {name: frames_for_page(explanation, name) for name in explanation.seen if shares[name]},
+        "unfaithful": [name for name, evidence in explanation.evidence.items() if evidence.is_faithful is False],
         "moving": [name for name, each in inputs.pictures.items() if each.times],
         "words": explanation.words if any(word["effect"] for word in explanation.words) else [],
         "similar": [past | {"picture": cover_of(past, predictor)} for past in map(dict, explanation.similar)],
@@ -87,6 +89,8 @@ def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Ima
         bands.append(sheet.headline_band(explanation.words))
     for name, frames in values["pictures"].items():
         title = values["titles"][name]
+        if name in values["unfaithful"]:
+            bands.append(sheet.text_band(f"{title}: {UNFAITHFUL}.", soft=False))
         if name in values["moving"]:
             captions = [f"{frame['time']:.1f} s · {frame['attention']:.0%}" for frame in frames]
             is_tall = frames[0]["plain"].shape[0] > frames[0]["plain"].shape[1]
@@ -115,7 +119,7 @@ def _write_film(explanation: Explanation, video: PictureInput, path: Path) -> No
     source, seconds = explanation.video.frame[video.column.name][0], video.settings.features.seconds
     times, heat = explanation.seen[video.name].times, explanation.evidence[video.name].heat()
     try:
-        video.workers.call(partial(write_overlaid, source, path, times, heat, seconds))
+        video.workers.call(partial(write_overlaid, source, path, times, heat, seconds, video.encoder.preprocessing))
     except MediaError as error:
         path.unlink(missing_ok=True)
         note(f"{path.name} could not be made: {error}.")
@@ -125,7 +129,11 @@ def _write_maps(explanation: Explanation, path: Path) -> None:
     arrays = {
         f"{name}_{kind}": array
         for name, evidence in explanation.evidence.items()
-        for kind, array in (vars(evidence) | {"times": explanation.seen[name].times}).items()
+        for kind, array in (
+            ("attention", evidence.attention),
+            ("cam", evidence.cam),
+            ("times", explanation.seen[name].times),
+        )
     }
     np.savez(path, allow_pickle=False, **arrays)
 

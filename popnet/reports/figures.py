@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from popnet.data.targets import Measure
 
+UNFAITHFUL = "this map is no better than chance"
+
 
 def rounded(count: float) -> str:
     """Two significant figures: more would claim a precision that the range denies."""

@@ -1,34 +1,34 @@
-"""Heat drawn on a picture."""
+"""Heat drawn on a picture. It shows as light against dark and has an outline, so no hue is needed to read it."""
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from popnet.explain.grids import Maps, enlarge
+from popnet.media.scaling import Pixels
 
-Pixels = NDArray[np.uint8]
-# Colours from no heat to full heat.
-_RAMPS = {1: ((255, 225, 60), (255, 140, 20), (230, 25, 15)), -1: ((120, 230, 255), (50, 150, 255), (20, 60, 230))}
-_MOST_OPAQUE = 0.66
-_SMOOTH_SIDE = 160
+_TINTS = {1: (255, 235, 0), -1: (0, 170, 255)}  # yellow and blue stay apart in the common kinds of colour blindness
+_SHADE = (12, 16, 32)
+_MOST_SHADE, _MOST_TINT = 0.62, 0.38
+_OUTLINED = 0.35  # of the picture's own peak
+_SMOOTH_SIDE = 320
 
 
 def overlay(pixels: Pixels, heat: Maps, sign: int = 1) -> Pixels:
-    """pixels: [height, width, 3]; heat: [rows, columns] from 0 to 1. Without heat the picture is untouched."""
-    smooth = enlarge(heat, _SMOOTH_SIDE, _SMOOTH_SIDE).clip(0, 1)
-    channels = [np.interp(smooth, (0, 0.4, 0.8), ramp) for ramp in zip(*_RAMPS[sign], strict=True)]
-    opacity = 255 * _MOST_OPAQUE * np.minimum(1, 1.8 * smooth)
-    if opacity.max() < 1:
+    """heat: [rows, columns] from 0 to 1. The less there is, the less the picture is touched."""
+    strength = min(1.0, 2.5 * float(heat.max()))
+    if strength < 0.05:
         return pixels
+    size = [max(8, round(_SMOOTH_SIDE * side / max(pixels.shape))) for side in pixels.shape[1::-1]]
+    smooth = enlarge(heat / heat.max(), *size).clip(0, 1)
+    shade, tint = _MOST_SHADE * (1 - smooth / _OUTLINED).clip(0, 0.6) / 0.6, _MOST_TINT * smooth
+    layer = np.empty((*smooth.shape, 4), np.uint8)
+    is_hot = smooth >= _OUTLINED
+    layer[..., :3] = np.where(is_hot[..., None], _TINTS[sign], _SHADE)
+    layer[..., 3] = 255 * strength * np.where(is_hot, tint, shade)
+    mask = Image.fromarray(is_hot.astype(np.uint8))
+    inner, outer = (np.asarray(mask.filter(each(3))) > 0 for each in (ImageFilter.MinFilter, ImageFilter.MaxFilter))
+    layer[outer & ~is_hot], layer[is_hot & ~inner] = (*_SHADE, 255 * strength), (*_TINTS[sign], 255 * strength)
     picture = Image.fromarray(pixels)
-    layer = Image.fromarray(np.dstack([*channels, opacity]).astype(np.uint8)).resize(
-        picture.size, Image.Resampling.BILINEAR
-    )
-    picture.paste(layer, mask=layer)
-    return np.asarray(picture)
-
-
-def shrink(pixels: Pixels, longest: int) -> Pixels:
-    picture = Image.fromarray(pixels)
-    picture.thumbnail((longest, longest), reducing_gap=1.5)
+    enlarged = Image.fromarray(layer).resize(picture.size, Image.Resampling.BILINEAR)
+    picture.paste(enlarged, mask=enlarged)
     return np.asarray(picture)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageOps
 
+from popnet.media.scaling import Pixels
 from popnet.reports.fonts import font, is_right_to_left, lettering
-from popnet.reports.overlay import Pixels
 from popnet.reports.shades import FOR, shades
 from popnet.results import WordEffect
 

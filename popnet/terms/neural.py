@@ -148,7 +148,13 @@ class NeuralTerm(Term):
 
         return ready_for_gradients(self.new_copy(gpu(self.settings.trainer.accelerator) or "cpu"))
 
+    def takes_gradient(self, frames: int) -> bool:
+        """The paper's model has its Grad-CAM. Otherwise a still's few cells are tried before torch could load."""
+        return frames > 1 or not self.settings.model.baseline
+
     def cam(self, video: Videos, past: Past, name: str, maps: Maps) -> Maps:
+        if not self.takes_gradient(len(maps)):
+            return super().cam(video, past, name, maps)
         from popnet.nets.grad_cam import grad_cam
 
         return self.unit * grad_cam(self.network, video.without(self.silenced).inputs, name, maps)

@@ -118,8 +118,7 @@ def _stack(
     rows, outcomes = held.rows, frame["y"].to_numpy()
     weights, curve = _centred(weights, scores, rows, outcomes, target.cut)
     contenders, expectation = weights.contenders(scores), scores.expectation
-    readers = inputs.reading(inputs.headline) if inputs.headline else []
-    tells_headlines = any(proof["helps"] for name, proof in evidence.items() if name in readers)
+    is_any_proven = any(proof["helps"] for proof in evidence.values())
     pairs_within = held.tests if target.divisor.compares_arms else group_numbers(frame, "channel")
     curves = {name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in contenders.items()}
     return Model(
@@ -134,7 +133,7 @@ def _stack(
         curves=curves | {"model": curve},
         range=Range.fit((outcomes - contenders["model"])[rows], expectation.spread[rows], expectation.known[rows]),
         evidence=evidence,
-        tie_margin=held.tie_margin(weights.lift(scores), pairs_within) if tells_headlines else None,
+        tie_margin=held.tie_margin(weights.lift(scores), pairs_within) if is_any_proven else None,
         held_out={
             "accuracy": float(np.mean((contenders["model"] > target.cut)[rows] == (outcomes > target.cut)[rows])),
             "spearman": spearman(contenders["model"][rows], outcomes[rows]),

@@ -17,10 +17,11 @@ from popnet.errors import import_extra
 from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.explain.words import word_effects
 from popnet.inputs.videos import Videos
+from popnet.media.scaling import shrink
 from popnet.nets.feeding import device_of, gather
 from popnet.predictor.predictor import Predictor
-from popnet.reports.overlay import overlay, shrink
-from popnet.reports.sheet import headline_band
+from popnet.reports.overlay import overlay
+from popnet.reports.sheet import headline_band, picture_band
 from popnet.results import Metrics
 from popnet.settings import instantiate
 from popnet.terms.neural import NeuralTerm
@@ -96,7 +97,12 @@ def _log_example(board: SummaryWriter, predictor: Predictor, video: Videos, numb
         strip = [
             overlay(shrink(frame, 256), heat) for frame, heat in zip(seen[name].frames, evidence.heat(), strict=True)
         ]
-        board.add_image(f"heatmaps/{name}", np.hstack(strip), number, dataformats="HWC")
+        board.add_image(
+            f"heatmaps/{name}",
+            np.asarray(picture_band(strip, [""] * len(strip), max(4, len(strip)))),
+            number,
+            dataformats="HWC",
+        )
     if words := word_effects(predictor, video)[0]:
         board.add_image("word_attention/headline", np.asarray(headline_band(words)), number, dataformats="HWC")
         # An indented block, so that TensorBoard's Markdown leaves the words as they are.

@@ -100,7 +100,11 @@ class Ranked(_Scored):
     words: list[Word]
 
 
-class Pick(_Scored):
+class Pick(_Result):
     time: float | None
     file: str = Field(description="an address on this server")
-    lift: float
+    flaws: list[str]
+    score: float | None
+    lift: float | None
+    views: int | None
+    warnings: list[str]

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from popnet.advice.headlines import candidate_rows, rank_headlines
-from popnet.advice.thumbnails import Request, choose_thumbnails
+from popnet.advice.request import Request
+from popnet.advice.thumbnails import Picker
 from popnet.api.run import Run
 from popnet.encoders import jobs
 from popnet.errors import MediaError
@@ -119,12 +120,13 @@ class Service:
         video = self._videos(request.row(self.predictor, **self._cells(asked)), asked)
         with self.store.new("picks") as result:
             try:
-                picks = choose_thumbnails(self.predictor, request, video, result.folder)
+                picks = Picker(request, self.predictor.inputs.workers, self.predictor, video).write(result.folder)
             except MediaError as error:
                 message = str(error).replace(str(uploads[0].path), "The video cannot be searched")
                 raise Refusal(422, message, "video") from error
         for pick in picks:
             pick["source"] = ids[pick["source"]]
             for key in ("file", "heatmap", "sheet"):
-                pick[key] = f"/api/files/{result.id}/{Path(pick[key]).name}"
+                if path := pick[key]:
+                    pick[key] = f"/api/files/{result.id}/{Path(path).name}"
         return picks

@@ -30,8 +30,8 @@ class Item:
 
     @property
     def path(self) -> Path:
-        """An upload's file. Formats are told by content; the suffix only sets pictures apart."""
-        return self.folder / ("picture.jpg" if self.kind == "picture" else "video")
+        """An upload's file. Formats are told by content."""
+        return self.folder / self.kind
 
 
 class UploadStore:

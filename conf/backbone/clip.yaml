@@ -1,0 +1,3 @@
+name: vit_base_patch32_clip_quickgelu_224.openai
+revision: null
+pretrained: true

@@ -1,0 +1,142 @@
+"""Which pictures would make a poor thumbnail, and why. Most flaws show best against other takes of the same shot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from popnet.craft.faces import Face
+from popnet.craft.looks import Look
+
+# How much each one speaks against a picture.
+SEVERITY = {
+    "black": 32,
+    "flat": 32,
+    "end card": 16,
+    "mid-transition": 8,
+    "blurred": 8,
+    "face unclear": 8,
+    "face cut off": 2,
+    "no open eyes": 2,
+    "subtitles": 1,
+    "black bars": 1,
+}
+UNFIT = 8  # such a frame is never taken only to make up the number
+
+_BLACK, _FLAT = 32, 24  # grey levels
+_BLURRED, _BLURRED_FACE = 0.42, 0.075
+# A take is blurred below this share of another's sharpness. The more of the picture differs, the more may that.
+_CHANGES, _SHARES_OF_SHARPNESS, _SHARES_OF_FACE_DETAIL = (0.0, 0.1, 0.5), (0.88, 0.82, 0.75), (0.85, 0.7, 0.55)
+_SAME_SHOT, _SAME_POSE = 0.6, 0.25  # the most of a picture that differs
+_NEIGHBOURS = 24  # on either side
+_NEIGHBOURS_WITHIN = 1.1  # seconds, from the frame before to the frame after
+_CLOSED_HITS, _OPEN_HITS, _CLEAR_FACE = 30, 45, 96  # the last in pixels
+_OVERHANG = 0.06
+_CARD_PLAIN, _SCENE_PLAIN = 0.7, 0.5
+
+
+@dataclass(frozen=True)
+class Judgement:
+    flaws: list[str]
+    merit: float  # orders pictures whose flaws weigh the same
+    faces: list[Face]  # the picture's own, or those of the take most like it
+
+    @property
+    def severity(self) -> int:
+        return sum(SEVERITY[flaw] for flaw in self.flaws)
+
+
+Takes = list[tuple[float, Look]]  # of the same shot, each with how much of it differs; the most alike first
+
+
+def _has_same_face(look: Look, other: Look) -> bool:
+    return bool(other.faces) and 0.6 < other.faces[0].area / look.faces[0].area < 1.7
+
+
+def _is_blurred(look: Look, takes: Takes) -> bool:
+    """A face is the subject, whatever is sharp or soft around it."""
+    if look.face_detail is None:
+        limits = [np.interp(change, _CHANGES, _SHARES_OF_SHARPNESS) * other.sharpness for change, other in takes]
+        return look.sharpness < max([_BLURRED, *limits])
+    limits = [
+        np.interp(change, _CHANGES, _SHARES_OF_FACE_DETAIL) * (other.face_detail or 0)
+        for change, other in takes
+        if _has_same_face(look, other)
+    ]
+    return look.face_detail < max([_BLURRED_FACE, *limits])
+
+
+def _has_closed_eyes(look: Look, takes: Takes, *, is_still: bool) -> bool:
+    """In a video only a blink counts, and not sunglasses that are on throughout."""
+    if look.eye_hits is None or look.eye_hits >= _CLOSED_HITS:
+        return False
+    is_clear = (look.faces[0].right - look.faces[0].left) * look.shape[1] >= _CLEAR_FACE
+    return (is_still and is_clear) or any((other.eye_hits or 0) >= _OPEN_HITS for _, other in takes)
+
+
+def _is_blend(before: Look, frame: Look, after: Look) -> bool:
+    """A dissolve or a fade is a mixture of its neighbours; motion and cuts are not."""
+    change, step = (look.sketch.astype(np.float32).ravel() - before.sketch.ravel() for look in (after, frame))
+    size = float(change @ change)
+    if size < len(change) * 20**2:
+        return False
+    share = float(step @ change) / size
+    rest = step - share * change
+    return 0.12 < share < 0.88 and float(rest @ rest) < 0.2 * min(share, 1 - share) ** 2 * size
+
+
+def _end_card_start(looks: Sequence[Look]) -> int:
+    """Where the plain frames begin that close a video whose scenes are not plain."""
+    start = len(looks)
+    while start and not looks[start - 1].faces and looks[start - 1].plain_share > _CARD_PLAIN:
+        start -= 1
+    has_scenes = 0 < start < len(looks) and np.median([look.plain_share for look in looks[:start]]) < _SCENE_PLAIN
+    return start if has_scenes else len(looks)
+
+
+def _merit(look: Look, typical: float) -> float:
+    """Sharp, well lit, like the rest of the video, and with a large, clear face that looks out."""
+    merit = min(look.sharpness, 1.2) + 0.4 * (look.brightest - look.darkest) / 255 + 0.5 * typical
+    if look.faces:
+        merit += 0.4 + 2 * min(look.faces[0].area, 0.1) + 2 * min(look.face_detail or 0, 0.3)
+        merit += min(look.eye_hits or 0, 90) / 300
+    return merit
+
+
+def _judge(look: Look, others: Sequence[Look], *, is_still: bool) -> Judgement:
+    changes = sorted(((look.change_to(other), other) for other in others), key=lambda pair: pair[0])
+    takes = [(change, other) for change, other in changes if change < _SAME_SHOT]
+    merit = _merit(look, 0 if is_still else len(takes) / max(1, len(others)))
+    if look.brightest - look.darkest < _FLAT or look.brightest < _BLACK:
+        return Judgement(["black" if look.brightest < _BLACK else "flat"], merit, [])
+    # A smear, a hand or a turn hides a face from the detector that a take just like this one shows.
+    shown = [other.faces for change, other in takes if change < _SAME_POSE and other.eye_hits is not None]
+    found = {
+        "blurred": _is_blurred(look, takes),
+        "face unclear": bool(shown) and (not look.faces or look.faces[0].tilt is None),
+        "face cut off": any(face.overhang > _OVERHANG for face in look.faces[:1]),
+        "no open eyes": _has_closed_eyes(look, takes, is_still=is_still),
+        "subtitles": bool(look.subtitles),
+        "black bars": look.has_bar,
+    }
+    return Judgement([flaw for flaw, has in found.items() if has], merit, look.faces or next(iter(shown), []))
+
+
+def judge(looks: Sequence[Look], times: Sequence[float] | None = None, *, to_the_end: bool = True) -> list[Judgement]:
+    """Of still pictures, or of a video's frames at rising `times`."""
+    judgements = [
+        _judge(look, [*looks[max(0, at - _NEIGHBOURS) : at], *looks[at + 1 :][:_NEIGHBOURS]], is_still=times is None)
+        for at, look in enumerate(looks)
+    ]
+    if times is None:
+        return judgements
+    card = _end_card_start(looks) if to_the_end else len(looks)
+    for at, judgement in enumerate(judgements):
+        has_neighbours = 0 < at < len(looks) - 1 and times[at + 1] - times[at - 1] <= _NEIGHBOURS_WITHIN
+        if judgement.severity >= SEVERITY["flat"]:
+            continue
+        if at >= card:
+            judgement.flaws.insert(0, "end card")
+        elif has_neighbours and _is_blend(*looks[at - 1 : at + 2]):
+            judgement.flaws.insert(0, "mid-transition")
+    return judgements
