@@ -10,6 +10,8 @@ from popnet.media.picture import whole_picture
 from popnet.media.scaling import Pixels, resized, shrink
 from popnet.media.video import Timeline, open_video
 
+_FULL_SEARCH_EVERY = 4  # frames
+
 
 @dataclass(frozen=True)
 class Scanned:
@@ -25,12 +27,14 @@ def read_timeline(path: str) -> Timeline:
 
 def scan(path: str, times: Sequence[float], interpolation: str | None, *, keys_only: bool) -> list[Scanned]:
     """As far as the video lasts. `interpolation` is the backbone's, if there is one."""
-    found = []
+    found: list[Scanned] = []
     with open_video(path) as video:
         for time, frame in video.key_frames_at(times) if keys_only else video.frames_at(times):
             pixels = video.pixels(frame, longest=MEASURED_SIDE)
             small = resized(pixels, jobs.SIDE, interpolation=interpolation) if interpolation else None
-            found.append(Scanned(time, Look.of(pixels), small))
+            # Trying every pose takes five times as long, so in footage without faces only some frames get that.
+            all_poses = keys_only or len(found) % _FULL_SEARCH_EVERY == 0 or any(each.look.faces for each in found[-2:])
+            found.append(Scanned(time, Look.of(pixels, all_poses=all_poses), small))
     return found
 
 

@@ -72,9 +72,10 @@ class Search:
         # A moment that scores better but is flawed may hold a sound instant.
         better = [each for each in self._moments if each.score > chosen[0].score]
         better = [each for each in better if each.judgement.severity < SEVERITY["end card"]]
-        return best_and_different(
-            self._best_instants([*chosen, *sorted(better, key=lambda each: -each.score)[:2]]), count, apart
-        )
+        instants = self._best_instants([*chosen, *sorted(better, key=lambda each: -each.score)[:2]])
+        # Among more takes a chosen moment may show a flaw, and then the others get their turn.
+        rest = [each for each in self._moments if all(each is not other for other in (*chosen, *better))]
+        return best_and_different([*instants, *rest], count, apart)
 
     def shortfalls(self, picks: Sequence[Candidate], asked: int) -> Iterator[str]:
         counts = Counter(each.judgement.flaws[0] for each in self._moments if each.judgement.flaws)

@@ -14,7 +14,7 @@ _DETAIL_SIDE = 96
 
 
 def eyes_and_mouth(face: Face) -> Face:
-    return face.part(0.12, 0.25, 0.88, 0.92)
+    return face.part(0.12, 0.25, 0.88, 1.0)
 
 
 def detail(pixels: Pixels) -> NDArray[np.float32]:
@@ -49,7 +49,7 @@ def crop(height: int, width: int, aspect: float, faces: Sequence[Face], heat: ND
     tall, wide = max(1, min(height, round(width / aspect))), max(1, min(width, round(height * aspect)))
     if faces:
         boxes = np.array([(each.top, each.bottom, each.left, each.right) for each in map(eyes_and_mouth, faces)])
-        top = _on_faces(boxes[:, :2] * height, height, tall, 0.55)  # which leaves room for the hair
+        top = _on_faces(boxes[:, :2] * height, height, tall, 0.58)  # which leaves room for the hair
         left = _on_faces(boxes[:, 2:] * width, width, wide, 0.5)
     else:
         spread = cv2.resize(heat, (width, height), interpolation=cv2.INTER_CUBIC).clip(0) ** 2

@@ -51,6 +51,12 @@ class Face:
     def area(self) -> float:
         return (self.right - self.left) * (self.bottom - self.top)
 
+    def is_like(self, other: "Face") -> bool:
+        """In size and place."""
+        across, down = (self.left + self.right - other.left - other.right) / 2, (self.top + self.bottom - other.top - other.bottom) / 2
+        is_near = abs(across) < 0.6 * (self.right - self.left) and abs(down) < 0.6 * (self.bottom - self.top)
+        return is_near and 0.5 < other.area / self.area < 2
+
     @property
     def overhang(self) -> float:
         """How much of its side is past the edge."""
@@ -75,13 +81,13 @@ def _has_skin_hue(face: Face, pixels: np.ndarray) -> bool:
     return bool((red > np.maximum(green, blue) + 4).mean() > 0.5 or np.ptp(pixels[::8, ::8], axis=2).max() < 16)
 
 
-def find_faces(pixels: Pixels) -> list[Face]:
+def find_faces(pixels: Pixels, *, all_poses: bool = True) -> list[Face]:
     """The main ones, largest first, of the first pose that has any."""
     scale = _SEARCHED_SIDE / max(pixels.shape)
     size = np.maximum(np.round(scale * np.array(pixels.shape[1::-1])), 1).astype(int)
     small = cv2.resize(pixels, size.tolist(), interpolation=cv2.INTER_AREA)
     grey, middle = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), size / 2
-    for name, tilt, mirror, least_hits in _POSES:
+    for name, tilt, mirror, least_hits in _POSES if all_poses else _POSES[:1]:
         turn = cv2.getRotationMatrix2D(middle.tolist(), tilt, 1) * [[mirror], [1]]
         turn[:, 2] += [_BORDER + size[0] * (mirror < 0), _BORDER]
         turned = cv2.warpAffine(grey, turn, (size + 2 * _BORDER).tolist(), borderMode=cv2.BORDER_REPLICATE)

@@ -1,18 +1,21 @@
 """Which pictures would make a poor thumbnail, and why. Most flaws show best against other takes of the same shot."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from popnet.craft.faces import Face
-from popnet.craft.looks import Look
+from popnet.craft.looks import Look, by_tile
 
 # How much each one speaks against a picture.
 SEVERITY = {
     "black": 32,
     "flat": 32,
     "end card": 16,
+    "nothing in view": 8,
     "mid-transition": 8,
     "blurred": 8,
     "face unclear": 8,
@@ -23,15 +26,16 @@ SEVERITY = {
 }
 UNFIT = 8  # such a frame is never taken only to make up the number
 
-_BLACK, _FLAT = 32, 24  # grey levels
-_BLURRED, _BLURRED_FACE = 0.42, 0.075
+_BLACK, _FLAT, _ALIKE_LEVELS = 32, 24, 12  # grey levels
+_CRISP, _BLURRED, _BLURRED_FACE, _SHARE_OF_USUAL = 1.05, 0.33, 0.075, 0.75
 # A take is blurred below this share of another's sharpness. The more of the picture differs, the more may that.
-_CHANGES, _SHARES_OF_SHARPNESS, _SHARES_OF_FACE_DETAIL = (0.0, 0.1, 0.5), (0.88, 0.82, 0.75), (0.85, 0.7, 0.55)
+_CHANGES, _SHARES_OF_SHARPNESS, _SHARES_OF_FACE_DETAIL = (0.0, 0.1, 0.5), (0.88, 0.82, 0.75), (0.9, 0.75, 0.6)
+_SHARE_OF_A_TILE, _SMEARED_WEIGHT, _SHARE_OF_EDGES = 0.65, 0.4, 0.5
 _SAME_SHOT, _SAME_POSE = 0.6, 0.25  # the most of a picture that differs
 _NEIGHBOURS = 24  # on either side
 _NEIGHBOURS_WITHIN = 1.1  # seconds, from the frame before to the frame after
 _CLOSED_HITS, _OPEN_HITS, _CLEAR_FACE = 30, 45, 96  # the last in pixels
-_OVERHANG = 0.06
+_SHARE_OF_HITS, _OVERHANG = 0.6, 0.06
 _CARD_PLAIN, _SCENE_PLAIN = 0.7, 0.5
 
 
@@ -49,29 +53,50 @@ class Judgement:
 Takes = list[tuple[float, Look]]  # of the same shot, each with how much of it differs; the most alike first
 
 
-def _has_same_face(look: Look, other: Look) -> bool:
-    return bool(other.faces) and 0.6 < other.faces[0].area / look.faces[0].area < 1.7
-
-
-def _is_blurred(look: Look, takes: Takes) -> bool:
+def _is_blurred(look: Look, takes: Takes, least_sharpness: float) -> bool:
     """A face is the subject, whatever is sharp or soft around it."""
-    if look.face_detail is None:
-        limits = [np.interp(change, _CHANGES, _SHARES_OF_SHARPNESS) * other.sharpness for change, other in takes]
-        return look.sharpness < max([_BLURRED, *limits])
-    limits = [
-        np.interp(change, _CHANGES, _SHARES_OF_FACE_DETAIL) * (other.face_detail or 0)
-        for change, other in takes
-        if _has_same_face(look, other)
-    ]
-    return look.face_detail < max([_BLURRED_FACE, *limits])
+    if look.face_details[0] < _BLURRED_FACE if look.faces else look.sharpness < least_sharpness:
+        return True
+    for change, other in takes:
+        faces = itertools.product(zip(look.faces, look.face_details, strict=True), zip(other.faces, other.face_details, strict=True))
+        share = np.interp(change, _CHANGES, _SHARES_OF_FACE_DETAIL)
+        if any(own < share * theirs for (face, own), (twin, theirs) in faces if face.is_like(twin)):
+            return True
+        if not look.faces and look.sharpness < np.interp(change, _CHANGES, _SHARES_OF_SHARPNESS) * min(other.sharpness, _CRISP):
+            return True
+        # Where little else has changed, one smeared part shows, however crisp the rest is.
+        if change < _SAME_POSE and look.sharpness < other.sharpness:
+            is_smeared = look.tile_sharpness < _SHARE_OF_A_TILE * np.minimum(other.tile_sharpness, _CRISP)
+            is_alike = by_tile(cv2.absdiff(look.sketch, other.sketch)).mean(axis=1) < _ALIKE_LEVELS
+            if other.tile_weights[is_smeared & is_alike].sum() > _SMEARED_WEIGHT:
+                return True
+    return False
+
+
+def _hidden_faces(look: Look, takes: Takes, beside: Sequence[Look]) -> list[Face]:
+    """Those that a smear, a hand or a turn hides from the detector. `beside` are the frames just before and after."""
+
+    def shows_more(other: Look) -> bool:
+        if other.eye_hits is None:
+            return False
+        main = other.faces[0]
+        return not any(face.tilt is not None and (face.is_like(main) or face.area > 0.7 * main.area) for face in look.faces)
+
+    showing = [(change, other) for change, other in takes if shows_more(other)]
+    if showing and (2 * len(showing) > len(takes) or (showing[0][0] < _SAME_POSE and look.eye_hits is None)):
+        return showing[0][1].faces
+    return beside[0].faces if not look.faces and beside and all(other.faces for other in beside) else []
 
 
 def _has_closed_eyes(look: Look, takes: Takes, *, is_still: bool) -> bool:
     """In a video only a blink counts, and not sunglasses that are on throughout."""
-    if look.eye_hits is None or look.eye_hits >= _CLOSED_HITS:
+    if look.eye_hits is None:
         return False
+    hits = [other.eye_hits for _, other in takes if other.eye_hits and other.faces[0].is_like(look.faces[0])]
+    when_open = np.quantile(hits, 0.75) if hits else 0
     is_clear = (look.faces[0].right - look.faces[0].left) * look.shape[1] >= _CLEAR_FACE
-    return (is_still and is_clear) or any((other.eye_hits or 0) >= _OPEN_HITS for _, other in takes)
+    is_blink = when_open >= _OPEN_HITS and look.eye_hits < max(_CLOSED_HITS, _SHARE_OF_HITS * when_open)
+    return bool(is_blink or (is_still and is_clear and look.eye_hits < _CLOSED_HITS))
 
 
 def _is_blend(before: Look, frame: Look, after: Look) -> bool:
@@ -98,34 +123,37 @@ def _merit(look: Look, typical: float) -> float:
     """Sharp, well lit, like the rest of the video, and with a large, clear face that looks out."""
     merit = min(look.sharpness, 1.2) + 0.4 * (look.brightest - look.darkest) / 255 + 0.5 * typical
     if look.faces:
-        merit += 0.4 + 2 * min(look.faces[0].area, 0.1) + 2 * min(look.face_detail or 0, 0.3)
+        merit += 0.4 + 2 * min(look.faces[0].area, 0.1) + 2 * min(look.face_details[0], 0.3)
         merit += min(look.eye_hits or 0, 90) / 300
     return merit
 
 
-def _judge(look: Look, others: Sequence[Look], *, is_still: bool) -> Judgement:
+def _judge(look: Look, before: Sequence[Look], after: Sequence[Look], *, is_still: bool) -> Judgement:
+    others = [*before, *after]
     changes = sorted(((look.change_to(other), other) for other in others), key=lambda pair: pair[0])
     takes = [(change, other) for change, other in changes if change < _SAME_SHOT]
     merit = _merit(look, 0 if is_still else len(takes) / max(1, len(others)))
     if look.brightest - look.darkest < _FLAT or look.brightest < _BLACK:
         return Judgement(["black" if look.brightest < _BLACK else "flat"], merit, [])
-    # A smear, a hand or a turn hides a face from the detector that a take just like this one shows.
-    shown = [other.faces for change, other in takes if change < _SAME_POSE and other.eye_hits is not None]
+    hidden = _hidden_faces(look, takes, [before[-1], after[0]] if before and after and not is_still else [])
+    usual_edges = np.median([other.edges for _, other in takes]) if takes and not is_still else 0
+    usual_sharpness = np.median([other.sharpness for other in others]) if others and not is_still else 0
     found = {
-        "blurred": _is_blurred(look, takes),
-        "face unclear": bool(shown) and (not look.faces or look.faces[0].tilt is None),
+        "blurred": _is_blurred(look, takes, max(_BLURRED, _SHARE_OF_USUAL * min(usual_sharpness, _CRISP))),
+        "nothing in view": not look.faces and look.edges < _SHARE_OF_EDGES * usual_edges,
+        "face unclear": bool(hidden),
         "face cut off": any(face.overhang > _OVERHANG for face in look.faces[:1]),
         "no open eyes": _has_closed_eyes(look, takes, is_still=is_still),
         "subtitles": bool(look.subtitles),
         "black bars": look.has_bar,
     }
-    return Judgement([flaw for flaw, has in found.items() if has], merit, look.faces or next(iter(shown), []))
+    return Judgement([flaw for flaw, has in found.items() if has], merit, look.faces or hidden)
 
 
 def judge(looks: Sequence[Look], times: Sequence[float] | None = None, *, to_the_end: bool = True) -> list[Judgement]:
     """Of still pictures, or of a video's frames at rising `times`."""
     judgements = [
-        _judge(look, [*looks[max(0, at - _NEIGHBOURS) : at], *looks[at + 1 :][:_NEIGHBOURS]], is_still=times is None)
+        _judge(look, looks[max(0, at - _NEIGHBOURS) : at], looks[at + 1 : at + 1 + _NEIGHBOURS], is_still=times is None)
         for at, look in enumerate(looks)
     ]
     if times is None:

@@ -1,6 +1,7 @@
 """What can be measured of one picture, whatever it shows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -43,13 +44,19 @@ def _face_detail(face: Face, grey: np.ndarray) -> float:
     return float(min(details))
 
 
-def _sharpness(grey: np.ndarray, lines: list[tuple[int, int, int, int]]) -> float:
-    """About 1 for crisp edges, falling with their width. The middle of the picture counts most, and lettering and
-    empty parts not at all."""
+def by_tile(sketch: np.ndarray) -> np.ndarray:
+    """[side, side, ...] to [tiles, values]."""
+    side = _SKETCH_SIDE // _TILES
+    return sketch.reshape(_TILES, side, _TILES, -1).swapaxes(1, 2).reshape(_TILES**2, -1)
+
+
+def _tiles(grey: np.ndarray, lines: list[tuple[int, int, int, int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each tile's sharpness, which is about 1 for crisp edges and falls with their width; and its weight, which is
+    most for strong edges in the middle of the picture. Lettering is left out."""
     scale = min(1, _SHARPNESS_SIDE / max(grey.shape))
     tall, wide = (max(3, int(scale * side - 2) // _TILES) for side in grey.shape)  # of a tile
-    pixels = cv2.resize(grey, (_TILES * wide + 2, _TILES * tall + 2), interpolation=cv2.INTER_AREA).astype(np.int16)
-    counted = np.ones((_TILES * tall, 1), np.int16)
+    pixels = cv2.resize(grey, (_TILES * wide + 2, _TILES * tall + 2), interpolation=cv2.INTER_AREA).astype(np.float32)
+    counted = np.ones((_TILES * tall, 1), np.float32)
     for _, top, _, height in lines:
         counted[max(0, len(counted) * (top - height) // len(grey)) : len(counted) * (top + 2 * height) // len(grey)] = 0
 
@@ -59,8 +66,10 @@ def _sharpness(grey: np.ndarray, lines: list[tuple[int, int, int, int]]) -> floa
         return np.sort(tiles.reshape(4, _TILES**2, -1))[..., -1 - tall * wide // 70 :].mean(axis=-1)
 
     steps, bends = strongest(1), strongest(2)
-    weights = steps.min(axis=0).clip(0, 40) * np.outer(*[np.hanning(_TILES + 2)[1:-1]] * 2).ravel()
-    return float((bends / np.maximum(steps, 8)).min(axis=0) @ weights / max(weights.sum(), 1e-6))
+    # A watermark has crisp edges too, but no bulk.
+    bulk = by_tile(cv2.resize(grey, (_SKETCH_SIDE, _SKETCH_SIDE), interpolation=cv2.INTER_AREA)).std(axis=1)
+    weights = np.minimum(steps.min(axis=0) / 40, (bulk / 20) ** 2).clip(0, 1) * np.outer(*[np.hanning(_TILES + 2)[1:-1]] * 2).ravel()
+    return (bends / np.maximum(steps, 8)).min(axis=0), weights
 
 
 @dataclass(frozen=True)
@@ -69,26 +78,29 @@ class Look:
     sketch: np.ndarray  # [side, side, 3]
     darkest: float
     brightest: float
-    sharpness: float
+    tile_sharpness: np.ndarray  # [tiles]
+    tile_weights: np.ndarray  # [tiles], from 0 to 1
     faces: list[Face]
-    face_detail: float | None  # of the largest face
-    eye_hits: int | None  # None where its eyes cannot be judged
+    face_details: list[float]
+    eye_hits: int | None  # of the largest face; None where its eyes cannot be judged
     subtitles: list[float]  # how far down each line is, in fractions
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "Look":
+    def of(cls, pixels: Pixels, *, all_poses: bool = True) -> "Look":
         grey, (height, width) = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), pixels.shape[:2]
-        darkest, brightest = np.percentile(grey[::3, ::3], [2, 98])
-        faces, lines = find_faces(pixels), text_lines(grey)
+        darkest, brightest = np.percentile(grey[::3, ::3], [0.5, 99.5])
+        faces, lines = find_faces(pixels, all_poses=all_poses), text_lines(grey)
+        tile_sharpness, tile_weights = _tiles(grey, lines)
         shows_eyes = faces and faces[0].tilt is not None and faces[0].cut_from(grey).shape[1] >= _LEAST_FACE
         return cls(
             shape=(height, width),
             sketch=cv2.resize(pixels, (_SKETCH_SIDE, _SKETCH_SIDE), interpolation=cv2.INTER_AREA),
             darkest=float(darkest),
             brightest=float(brightest),
-            sharpness=_sharpness(grey, lines),
+            tile_sharpness=tile_sharpness,
+            tile_weights=tile_weights,
             faces=faces,
-            face_detail=_face_detail(faces[0], grey) if faces else None,
+            face_details=[_face_detail(face, grey) for face in faces],
             eye_hits=eye_hits(faces[0], grey) if shows_eyes else None,
             subtitles=[
                 (top + tall / 2) / height
@@ -96,6 +108,15 @@ class Look:
                 if top / height > _SUBTITLES_BELOW and abs((left + wide / 2) / width - 0.5) < _OFF_CENTRE
             ],
         )
+
+    @cached_property
+    def edges(self) -> float:
+        """How much there is to see."""
+        return float(self.tile_weights.sum())
+
+    @cached_property
+    def sharpness(self) -> float:
+        return float(self.tile_sharpness @ self.tile_weights / max(self.edges, 1e-6))
 
     @property
     def plain_share(self) -> float:

@@ -26,7 +26,7 @@ class Recall:
 
 def series_name() -> pl.Expr:
     """Shorts and long videos of one channel are separate series, each with its own level."""
-    return pl.concat_str("channel", "format", separator="\x1f").alias("series")
+    return pl.concat_str("channel", "format", separator="\x1f").alias("channel_series")
 
 
 def _seconds(times: pl.Series, missing: int) -> NDArray[np.int64]:
@@ -43,15 +43,15 @@ class History:
     def __init__(self, frame: pl.DataFrame, min_age_days: float) -> None:
         self.min_age_days = min_age_days
         self.frame = (
-            frame.with_columns(series_name()).drop_nulls("series").sort("series", "published", maintain_order=True)
+            frame.with_columns(series_name()).drop_nulls("channel_series").sort("channel_series", "published", maintain_order=True)
         )
         self.dated = self.frame["published"].null_count() < self.frame.height
-        series = self.frame["series"].unique(maintain_order=True)
+        series = self.frame["channel_series"].unique(maintain_order=True)
         self._numbers = dict(zip(series, range(len(series)), strict=True))
         self._keys, self._tests = (self.frame[column].hash().to_numpy() for column in ("key", "test"))
         # At least a second, so that videos published together never know each other.
         matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
-        self._order = (self.frame["series"].rle_id().to_numpy().astype(np.int64) << _SERIES_SHIFT) + matured
+        self._order = (self.frame["channel_series"].rle_id().to_numpy().astype(np.int64) << _SERIES_SHIFT) + matured
 
     def __len__(self) -> int:
         return self.frame.height
@@ -119,7 +119,7 @@ class History:
 
     @cached_property
     def _by_value(self) -> pl.DataFrame:
-        return self.frame.select("series", "key", "value").sort("series", "value").with_row_index("position")
+        return self.frame.select("channel_series", "key", "value").sort("channel_series", "value").with_row_index("position")
 
     def _median_of_others(self, videos: pl.DataFrame) -> NDArray[np.float64]:
         """Steps over each video's duplicates in the sorted series, which keeps large channels linear."""
@@ -129,7 +129,7 @@ class History:
         twins = (
             videos.select(series_name(), "key")
             .with_row_index("video")
-            .join(ordered.filter(pl.col("key").is_in(videos["key"].implode())), ["series", "key"])
+            .join(ordered.filter(pl.col("key").is_in(videos["key"].implode())), ["channel_series", "key"])
             .sort("video", "position")
             .select("video", others_before=pl.col("position").cast(pl.Int64) - pl.int_range(pl.len()).over("video"))
         )

@@ -1,5 +1,7 @@
 """Black bars around a picture."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,8 +9,9 @@ Box = tuple[slice, slice]  # rows, columns
 
 _DARKEST_BAR = 20  # grey levels; video black that is taken for full range is 16
 _NOISE, _RINGING = 8, 60  # above a bar's level: what compression leaves all over it, and beside its edge
-_STRAIGHT_EDGE = 0.5  # of a line is lit just inside a bar
-_LEAST_BAR, _LEAST_PICTURE, _CAPTION_MARGIN = 0.01, 0.2, 0.02  # of a side
+_STRAIGHT_EDGE, _MOST_CAPTION = 0.5, 0.8  # of a line is lit: just inside a bar, and by a caption
+_UNEVEN = 1.5
+_LEAST_BAR, _LEAST_PICTURE, _CAPTION_MARGIN = 0.005, 0.2, 0.03  # of a side
 
 
 def may_have_bars(pixels: NDArray[np.uint8]) -> bool:
@@ -16,31 +19,42 @@ def may_have_bars(pixels: NDArray[np.uint8]) -> bool:
     return any(np.median(line) <= _DARKEST_BAR for line in (pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]))
 
 
-def _from_edge(lines: NDArray[np.uint8]) -> tuple[int, int]:
-    """lines: [count, length], from an edge inwards. How many are black, and how many are a bar.
+class _Edge(NamedTuple):
+    """Counts of lines, from one edge inwards."""
 
-    A dark sky is black too, but does not end in a straight line.
-    """
-    level = int(np.median(lines[0]))
-    if level > _DARKEST_BAR:
-        return 0, 0
-    lit = (lines > level + _NOISE).mean(axis=1)
-    black = int(np.argmin((lit < _STRAIGHT_EDGE / 2) & ((lines > level + _RINGING).mean(axis=1) < 0.005)))
-    brightness = lines[max(0, black - 1) : black + 4].mean(axis=1)
-    if not black or not (lit[black : black + 3] >= _STRAIGHT_EDGE).any():
-        return black, 0
-    return black, black + int(np.diff(brightness).argmax())  # ringing may light a bar's last lines
+    bar: int  # black ones that end in a straight line, as a dark sky does not; or 0
+    black: int
+    captioned: int  # black but for a caption
 
+    @classmethod
+    def of(cls, lines: NDArray[np.uint8]) -> "_Edge":
+        """lines: [count, length]."""
+        level = int(np.median(lines[0]))
+        if level > _DARKEST_BAR:
+            return cls(0, 0, 0)
+        lit = (lines > level + _NOISE).mean(axis=1)
+        black = int(np.argmin((lit < _STRAIGHT_EDGE / 2) & ((lines > level + _RINGING).mean(axis=1) < 0.005)))
+        captioned = int(np.argmin(lit < _MOST_CAPTION))
+        if not black or not (lit[black : black + 3] >= _STRAIGHT_EDGE).any():
+            return cls(0, black, max(black, captioned))
+        brightness = lines[black - 1 : black + 4].mean(axis=1)  # ringing may light a bar's last lines
+        bar = black + int(np.diff(brightness).argmax())
+        return cls(bar, bar, max(bar, captioned))
 
-def _partner(bar: int, black: int, side: int) -> int:
-    """Bars come in pairs, so one clear edge also finds the other, as far as no caption stands in it."""
-    return bar if black >= bar - 2 else max(0, black - round(_CAPTION_MARGIN * side))
+    def cut(self, bar: int, margin: int) -> int:
+        """How much goes where the picture has bars that wide. A caption stays."""
+        if self.bar and self.bar <= bar * _UNEVEN + 2:
+            return self.bar
+        return bar if self.black >= bar - 2 else max(0, self.black - margin)
 
 
 def _between_bars(lines: NDArray[np.uint8]) -> slice:
-    (first_black, first), (last_black, last) = _from_edge(lines), _from_edge(lines[::-1])
-    first, last = first or _partner(last, first_black, len(lines)), last or _partner(first, last_black, len(lines))
-    if first + last < _LEAST_BAR * len(lines) or len(lines) - first - last < _LEAST_PICTURE * len(lines):
+    """Bars come in pairs of about one width, so one clear edge is enough to find both."""
+    edges = _Edge.of(lines), _Edge.of(lines[::-1])
+    bar = min((edge.bar for edge in edges if edge.bar), default=0)
+    first, last = (edge.cut(bar, round(_CAPTION_MARGIN * lines.shape[1])) for edge in edges)
+    is_pair = all(edge.captioned * _UNEVEN >= bar for edge in edges)
+    if not is_pair or bar < _LEAST_BAR * len(lines) or len(lines) - first - last < _LEAST_PICTURE * len(lines):
         return slice(0, len(lines))
     return slice(first, len(lines) - last)
 

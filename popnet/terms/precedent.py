@@ -58,7 +58,7 @@ class Precedent(Term):
             surprises, groups, prior_count = held.residuals, held.tests, 0.0
         else:
             surprises = held.residuals if history.dated else training.baseline.above_trend(frame)
-            groups, prior_count = group_numbers(frame.select(series_name()), "series"), _CHANNEL_PRIOR_COUNT
+            groups, prior_count = group_numbers(frame.select(series_name()), "channel_series"), _CHANNEL_PRIOR_COUNT
         surprises = surprises.clip(*(surprises.mean() + _OUTLIER_DEVIATIONS * surprises.std() * np.array([-1, 1])))
         return RidgeFitter(frame, history, training.baseline, training.folds, surprises, groups, prior_count)
 

@@ -41,11 +41,11 @@ class Similar:
         frame = history.frame.with_columns(surprise=surprises)
         # One of each set of duplicates, so that they count once.
         self._history = History(
-            frame.unique(["series", "key"], keep="first", maintain_order=True), history.min_age_days
+            frame.unique(["channel_series", "key"], keep="first", maintain_order=True), history.min_age_days
         )
         self._representations = representations
         self._surprises = self._history.frame["surprise"].to_numpy()
-        self._series = self._history.frame["series"].rle_id().to_numpy()
+        self._series = self._history.frame["channel_series"].rle_id().to_numpy()
         self._block = lru_cache(maxsize=8)(self._factorise)
 
     def _factorise(self, name: str, first: int, last: int) -> _Block:
@@ -69,7 +69,7 @@ class Similar:
     def _positions(self) -> dict[tuple[str, str, str], list[int]]:
         """By column, series and cell."""
         positions = defaultdict(list)
-        for position, (series, key, test) in enumerate(self._history.frame.select("series", "key", "test").iter_rows()):
+        for position, (series, key, test) in enumerate(self._history.frame.select("channel_series", "key", "test").iter_rows()):
             positions["key", series, key].append(position)
             if test is not None:
                 positions["test", series, test].append(position)
