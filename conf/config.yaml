@@ -26,6 +26,11 @@ inputs:
   description: {_target_: popnet.inputs.description.Description}
   category: {_target_: popnet.inputs.category.Category}
   weekday: {_target_: popnet.inputs.weekday.Weekday}
+  hour: {_target_: popnet.inputs.hour.Hour}
+  duration: {_target_: popnet.inputs.duration.Duration}
+  tags: {_target_: popnet.inputs.tags.Tags}
+  speech: {_target_: popnet.inputs.speech.Speech, whisper: null}  # such as openai/whisper-base; needs the extra speech
+  screen_text: {_target_: popnet.inputs.screen_text.ScreenText, ocr: false}  # needs the extra ocr
 
 terms:
   fusion: {_target_: popnet.terms.neural.NeuralTerm}

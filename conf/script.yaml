@@ -6,12 +6,13 @@ defaults:
 table: null
 out: null  # by default, Hydra's folder for this job
 overwrite: false
-read:  # as --column, --ignore, --media, --followers and --dates
+read:  # as --column, --ignore, --media, --followers, --dates and --use
   columns: {}
   ignore: []
   media: null
   followers: null
   dates: null
+  use: []
 
 hydra:
   output_subdir: null

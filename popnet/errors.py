@@ -1,6 +1,6 @@
 """The errors that a user can put right."""
 
-import importlib
+import importlib.util
 from typing import Any
 
 
@@ -12,9 +12,19 @@ class MediaError(PopnetError):
     """One video or picture cannot be read. Other files are unaffected."""
 
 
+def _missing(module: str | None, extra: str) -> PopnetError:
+    return PopnetError(f'This needs {module}. In popnet\'s folder, run pip install ".[{extra}]".')
+
+
 def import_extra(module: str, extra: str) -> Any:
     """A module that only one of popnet's extras installs."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise PopnetError(f'This needs {error.name}. In popnet\'s folder, run pip install ".[{extra}]".') from error
+        raise _missing(error.name, extra) from error
+
+
+def require_extra(package: str, extra: str) -> None:
+    """For a package that only workers import."""
+    if importlib.util.find_spec(package) is None:
+        raise _missing(package, extra)

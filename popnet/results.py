@@ -93,6 +93,7 @@ class Explained(Answer):
     frames: list[Moment]
     thumbnail: Moment | None
     words: list[WordEffect]
+    texts: dict[str, list[WordEffect]]  # by column, of the other texts that have weight
     shares: dict[str, float]
     similar: list[SimilarVideo]
     shown_to_help: dict[str, bool]
@@ -145,6 +146,7 @@ class Metrics(PairCounts):
     content_adds: bool | None
     verdict: str
     content_gain: NotRequired[Gain]
+    folds: NotRequired[int]  # where the figures are from cross-validation
     left_out: NotRequired[LeftOut]
     explanations: NotRequired[dict[str, Faithfulness]]
 
@@ -201,6 +203,7 @@ class Check(TypedDict):
     divisor: str
     target: str
     split: str
+    cross_validated: bool
     splits: dict[str, SplitSize]
     can_train: bool
     readiness: str

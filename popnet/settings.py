@@ -113,6 +113,7 @@ class SplitSettings:
     by: str
     val: float
     test: float
+    least_test: int
 
     def __post_init__(self) -> None:
         _one_of("split.by", self.by, "auto", "time", "channel", "random", "given")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from popnet import PopnetError
 from popnet.data.dates import parse_dates
-from popnet.data.numbers import parse_numbers
 from popnet.data.table import TableOptions, read_table
+from popnet.inputs.numbers import parse_numbers
 
 
 def numbers(cells, counts=True):

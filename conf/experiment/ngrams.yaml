@@ -8,7 +8,7 @@ defaults:
 target:
   threshold: 50000
 
-inputs: {frames: null, thumbnail: null, weekday: null}
+inputs: {frames: null, thumbnail: null, weekday: null, hour: null, duration: null, tags: null, speech: null, screen_text: null}
 terms:
   fusion: null
   precedent: null

@@ -1,3 +1,4 @@
 by: random
 val: 0.1
 test: 0.2
+least_test: 30

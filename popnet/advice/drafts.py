@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Draft:
     candidate: Candidate
     file: Path
+    scored: Path  # an uncropped picture is scored as it was given
     crop: list[int]  # left, top, right and bottom, in the pixels of its source
     seen: "Seen | None"
 
@@ -51,4 +52,4 @@ def draft(candidate: Candidate, whole: Pixels, aspect: float | None, path: Path,
     scored = candidate.source if is_still and not aspect else path
     seen = scorer.input.look(str(scored), None, longest=jobs.SIDE) if scorer else None
     box = [left, top, left + pixels.shape[1], top + pixels.shape[0]]
-    return Draft(candidate, path, box, seen)
+    return Draft(candidate, path, scored, box, seen)

@@ -1,6 +1,7 @@
 """One video's score under other pictures."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -27,7 +28,9 @@ class Scorer:
 
     def __init__(self, predictor: Predictor, video: Videos, pictures: PictureInput) -> None:
         self._predictor, self._video, self.input, model = predictor, video, pictures, predictor.model
-        self.helps, self.has_weight = model.shown_to_help.get(self.input.name, False), model.weighs(self.input.name)
+        column = None if pictures.times else pictures.column.name
+        readers = [pictures.name, *(name for name, each in predictor.inputs.items() if column in each.sources)]
+        self.helps, self.has_weight = any(map(model.shown_to_help.get, readers)), any(map(model.weighs, readers))
 
     @property
     def interpolation(self) -> str:
@@ -52,10 +55,13 @@ class Scorer:
         video = self._showing(seen.features, [seen.key])
         return evidence_in(self._predictor, video, {self.input.name: seen}, tested=True)[self.input.name]
 
-    def answers(self, pictures: Sequence[Seen]) -> list[Scored]:
+    def answers(self, pictures: Sequence[Seen], paths: Sequence[Path]) -> list[Scored]:
         """`predict`'s, but that a `lift` is the score less that of the same video without the picture."""
         videos = self._showing(np.concatenate([each.features for each in pictures]), [each.key for each in pictures])
-        answered = require_scored(answers(self._predictor, videos))
         bare = self._predictor.model.score(videos.without([self.input.name]), self._predictor.past)
+        if not self.input.times:  # another input may read it too, as for its lettering
+            frame = videos.frame.with_columns(pl.Series(self.input.column.name, list(map(str, paths))))
+            videos = Videos(self._predictor.inputs.complete(frame, cached=False), videos.inputs)
+        answered = require_scored(answers(self._predictor, videos))
         lift = (answered["score"] - pl.Series(bare)).round(6) if self.helps else None if self.has_weight else 0.0
         return cast(list[Scored], answered.with_columns(lift=lift).drop("id", "error").to_dicts())

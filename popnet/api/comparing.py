@@ -39,12 +39,19 @@ def compare(
     **options: Any,
 ) -> Leaderboard:
     """With `run`, the models learn from that run's train and val rows, and meet it on its test rows and target."""
-    settings, outputs = compose_settings(overrides), Outputs(out, "compare", input_files(each_table(table)))
+    settings, outputs = (
+        compose_settings([*overrides, "split.least_test=0"]),
+        Outputs(out, "compare", input_files(each_table(table))),
+    )
     outputs.require_free(f"leaderboard.{suffix}" for suffix in ("csv", "json", "html"))
     classic = settings.classic or compose_settings(["classic=ngrams"]).classic
     assert classic is not None
     rival = run if isinstance(run, Run) or run is None else load(run)
     if rival:
+        if "folds" in rival.metrics:
+            raise PopnetError(
+                f"{rival.path} was cross-validated, so it has no test rows. Train it with split.least_test=0."
+            )
         theirs = rival.predictor.settings
         settings = replace(settings, target=theirs.target, min_age_days=theirs.min_age_days)
     read = read_for(table, settings, options, inputs := Inputs.of(settings))

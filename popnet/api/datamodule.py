@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from popnet.api.own_columns import with_own_columns
 from popnet.api.training import TrainingData, read_for_training
 from popnet.data import TableSource
 from popnet.nets.feeding import standardise
@@ -16,7 +17,7 @@ class TableDataModule(VideoDataModule):
     """The train and val rows that `popnet.train` would learn from. `options` are `TableOptions`."""
 
     def __init__(self, table: TableSource, *, overrides: Sequence[str] = (), **options: Any) -> None:
-        settings = compose_settings(overrides)
+        settings = with_own_columns(compose_settings(overrides), table, options)
         self._data = TrainingData.of(*read_for_training(table, settings, options), settings)
         self.settings, (_, stages) = self._data.settings, self._data.start(Path(), None)
         inputs, size = self._data.videos.split("train", "val").inputs, settings.trainer.batch_size

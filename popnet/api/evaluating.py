@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from popnet.data.history import History
-from popnet.data.table import Table, TableOptions
+from popnet.data.table import Table, TableOptions, has
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
 from popnet.evaluation.pairs import Floats
@@ -24,6 +24,7 @@ from popnet.reports.tables import guard_formulas, write_table
 from popnet.results import LeftOut, Metrics, Proof
 from popnet.terms.past import Past
 
+_SCORE, _PROBABILITY = "score of ", "probability of "
 _TELLING_VIEWS = 100  # two videos may well share a lower count
 _PREDICTIONS = pl.Schema(
     {"id": pl.String, **dict.fromkeys(("probability", "score", "lift", "outcome"), pl.Float64), "popular": pl.Boolean}
@@ -50,11 +51,11 @@ class Evaluation:
         write_table(columns, folder / "test_predictions.csv")
 
 
-def past_for_testing(predictor: Predictor, known: pl.DataFrame) -> Past:
+def past_for_testing(known: pl.DataFrame, model: Model, min_age_days: float) -> Past:
     """With dates, each video sees all that was mature before it. Without, it sees no row that was held out."""
-    return predictor.past_of(
-        known if predictor.dated else known.filter(~pl.col("split").fill_null("").is_in(["test", "gap"]))
-    )
+    if not has(known, "published"):
+        known = known.filter(~pl.col("split").fill_null("").is_in(["test", "gap"]))
+    return Past(History(known, min_age_days), model.baseline)
 
 
 def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, LeftOut]:
@@ -70,12 +71,13 @@ def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, Lef
     def among(column: str, rows: pl.DataFrame) -> pl.Expr:
         return pl.col(column).is_in(rows[column].drop_nulls().implode()).fill_null(False)
 
+    rules = predictor.model, predictor.settings.min_age_days
     if predictor.dated:
-        past = past_for_testing(predictor, predictor.merged(videos))
+        past = past_for_testing(predictor.merged(videos), *rules)
         usual_from = past.history
     else:  # --history may hold the very rows that are to be judged
         past = past_for_testing(
-            predictor, predictor.known.filter(pl.col("split").is_not_null() | ~among("key", videos.frame))
+            predictor.known.filter(pl.col("split").is_not_null() | ~among("key", videos.frame)), *rules
         )
         usual_from = History(past.history.frame.filter(pl.col("split").ne_missing("val")), 0)
     # A repost that was set aside to keep the test clean did not teach its twin.
@@ -115,12 +117,35 @@ def _inputs(model: Model, content_adds: bool | None) -> dict[str, Proof]:
     }
 
 
-def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluation:
-    """The frame needs `offset`, `y` and `label`."""
-    model, rows = predictor.model, _with_units(predictor, videos.frame)
+def score_for_testing(model: Model, videos: Videos, past: Past) -> pl.DataFrame:
+    """The frame, which needs `offset`, `y` and `label`, with what the model and each contender say of its rows."""
+    if not len(videos):
+        return videos.frame.with_columns(probability=0.0, score=0.0, lift=0.0)
+    terms = model.scores(videos, past, of_all=True)
+    scores = model.weights.contenders(terms)
+    low, high = model.range(terms.expectation.spread, terms.expectation.known)
+    errors = videos.frame["y"].to_numpy() - scores["model"]
+    return videos.frame.with_columns(
+        *(pl.Series(_SCORE + name, score) for name, score in scores.items()),
+        *(pl.Series(_PROBABILITY + name, model.curves[name](score)) for name, score in scores.items()),
+        probability=model.curves["model"](scores["model"]),
+        score=scores["model"],
+        lift=model.weights.lift(terms),
+        is_in_range=(low <= errors) & (errors <= high),
+        has_history=terms.expectation.known > 0,
+    )
+
+
+def _by_contender(rows: pl.DataFrame, prefix: str) -> dict[str, Floats]:
+    return {name.removeprefix(prefix): rows[name].to_numpy() for name in rows.columns if name.startswith(prefix)}
+
+
+def evaluate_rows(predictor: Predictor, scored: pl.DataFrame) -> Evaluation:
+    """`scored` is from `score_for_testing`."""
+    model, rows = predictor.model, _with_units(predictor, scored)
     metrics: Metrics = {
         "test": {},
-        "videos": len(videos),
+        "videos": rows.height,
         "target": model.target.describe(),
         "range_coverage": None,
         "inputs": _inputs(model, None),
@@ -130,27 +155,20 @@ def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluat
         "content_adds": None,
         "verdict": "There are no test videos, so nothing is known of this model's worth.",
     }
-    if not len(videos):
-        return Evaluation(metrics, rows.with_columns(probability=0.0, score=0.0, lift=0.0), {})
-
-    terms = model.scores(videos, past, of_all=True)
-    scores = model.weights.contenders(terms)
-    probabilities = {name: model.curves[name](score) for name, score in scores.items()}
+    if rows.is_empty():
+        return Evaluation(metrics, rows, {})
+    scores, probabilities = _by_contender(rows, _SCORE), _by_contender(rows, _PROBABILITY)
     samples = sample_measures(rows, scores, probabilities, model.target)
-    low, high = model.range(terms.expectation.spread, terms.expectation.known)
-    errors = rows["y"].to_numpy() - scores["model"]
     metrics["test"] = {name: summarise(samples[name], rows, scores[name], model.target) for name in scores}
     metrics["range_coverage"] = metrics["test"]["model"]["range_coverage"] = float(
-        np.mean((low <= errors) & (errors <= high))
+        rows["is_in_range"].to_numpy().mean()
     )
     has_history = (
-        not model.target.divisor.compares_arms
-        and bool(terms.expectation.known.any())
-        and bool(np.ptp(terms.channel) > 1e-6)
+        not model.target.divisor.compares_arms and rows["has_history"].any() and bool(np.ptp(scores["channel"]) > 1e-6)
     )
     verdict = judge(
         samples,
-        len(videos),
+        rows.height,
         effective_count(rows["unit"].to_numpy()),
         proven=[name for name, helps in model.shown_to_help.items() if helps],
         has_history=has_history,
@@ -164,14 +182,18 @@ def evaluate_videos(predictor: Predictor, videos: Videos, past: Past) -> Evaluat
         "content_gain": verdict.gain,
         "verdict": verdict.sentence,
     }
-    rows = rows.with_columns(probability=probabilities["model"], score=scores["model"], lift=model.weights.lift(terms))
     return Evaluation(metrics, rows, probabilities)
+
+
+def _tested(predictor: Predictor) -> pl.DataFrame:
+    """The run's test rows or, where it was cross-validated, all."""
+    return predictor.recorded if "folds" in predictor.files.metrics() else predictor.recorded.filter(split="test")
 
 
 def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
     content = [column.name for column in predictor.inputs.table_columns if column.suffices]
     columns = *content, "channel", "followers", "format", "published", "collected"
-    return predictor.read(predictor.recorded.filter(split="test").select(*columns, id="given_id"), TableOptions()).frame
+    return predictor.read(_tested(predictor).select(*columns, id="given_id"), TableOptions()).frame
 
 
 def evaluate_run(predictor: Predictor, table: Table | None, outputs: Outputs | None, explanations: bool) -> Metrics:
@@ -187,7 +209,7 @@ def evaluate_run(predictor: Predictor, table: Table | None, outputs: Outputs | N
                 write_metrics(metrics, drafts)
         return metrics
     videos, past, left_out = unseen_videos(predictor, table)
-    evaluation = evaluate_videos(predictor, videos, past)
+    evaluation = evaluate_rows(predictor, score_for_testing(predictor.model, videos, past))
     evaluation.metrics["left_out"] = left_out
     if explanations:
         evaluation.metrics["explanations"] = faithfulness(predictor, videos.frame)
@@ -200,12 +222,11 @@ def evaluate_run(predictor: Predictor, table: Table | None, outputs: Outputs | N
 def tested_rows(predictor: Predictor, table: Table | None) -> pl.DataFrame:
     """With `score`, `probability`, `y` and `label`: the run's own test rows, or the table's unseen ones."""
     if table is not None:
-        return evaluate_videos(predictor, *unseen_videos(predictor, table)[:2]).rows
+        return _with_units(predictor, score_for_testing(predictor.model, *unseen_videos(predictor, table)[:2]))
     try:
         recorded = pl.read_csv(predictor.files["test_predictions.csv"], schema=_PREDICTIONS)
     except pl.exceptions.PolarsError as error:
         raise predictor.files.damaged("test_predictions.csv cannot be read") from error
-    rows = _with_units(predictor, predictor.recorded.filter(split="test")).with_columns(written=guard_formulas("id"))
-    return rows.join(
-        recorded.rename({"id": "written", "outcome": "y", "popular": "label"}), "written", maintain_order="left"
-    )
+    rows = _tested(predictor).with_columns(written=guard_formulas("id"))
+    recorded = recorded.rename({"id": "written", "outcome": "y", "popular": "label"})
+    return _with_units(predictor, rows.join(recorded, "written", maintain_order="left"))

@@ -48,11 +48,12 @@ def extract_usable(inputs: "Inputs", rows: "Selection") -> None:
 
 def check(table: TableSource, *, deep: bool = False, overrides: Sequence[str] = (), **options: Any) -> Check:
     """What was read, what was skipped and why. Only `deep` opens the media."""
+    from popnet.api.own_columns import with_own_columns
     from popnet.data.audit import audit
     from popnet.data.catalogue import build_catalogue
     from popnet.inputs.collection import Inputs
 
-    settings = compose_settings(overrides)
+    settings = with_own_columns(compose_settings(overrides), table, options)
     read = read_for(table, settings, options, inputs := Inputs.of(settings))
     if not deep:
         return audit(read, build_catalogue(read, settings))

@@ -13,12 +13,13 @@ import polars as pl
 from omegaconf import OmegaConf
 
 from popnet import launch
+from popnet.api.own_columns import with_own_columns
 from popnet.api.run import Run
 from popnet.api.tables import extract_usable, read_for
-from popnet.console import note
+from popnet.console import note, progress
 from popnet.data import TableSource, each_table
 from popnet.data.audit import crossing_rows, leak, skip_summary, split_obstacle, table_obstacle
-from popnet.data.catalogue import Catalogue, Usable, split_rows, usable_rows
+from popnet.data.catalogue import Catalogue, Usable, folds_of, split_rows, usable_rows
 from popnet.data.table import Table
 from popnet.errors import PopnetError
 from popnet.inputs.collection import Inputs, default_columns
@@ -34,6 +35,7 @@ from popnet.training.run_folder import RunFolder, fingerprint
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
 
+    from popnet.predictor.model import Model
     from popnet.predictor.storage import Stored
     from popnet.training.fitting import Start
     from popnet.training.stages import Stages
@@ -51,6 +53,7 @@ def train_with(
 ) -> Run:
     started, folder, leads = time.monotonic(), RunFolder(out, overwrite, each_table(table)), launch.rank() == 0
     folder.refuse_to_clobber()
+    settings = with_own_columns(settings, table, options)
     read, usable, inputs = read_for_training(table, settings, options)
     with folder.locked() if leads else nullcontext():
         data = TrainingData.of(read, usable, inputs, settings)
@@ -89,7 +92,7 @@ def read_for_training(table: TableSource, settings: Settings, options: dict[str,
 
     check_trainer(settings)
     require_logger(settings.logger)
-    return read, usable, inputs.only(inputs.found_in(usable.rows.frame), encoded=is_encoded)
+    return read, usable, inputs.only(inputs.found_in(usable.rows.frame, or_in_sources=True), encoded=is_encoded)
 
 
 @dataclass
@@ -129,6 +132,12 @@ class TrainingData:
         start, is_val = fit_start(fitted, known, self.catalogue.target, self.settings), fitted["split"] == "val"
         rows = np.flatnonzero(~is_val), np.flatnonzero(is_val)
         return start, Stages(start.labels, *rows, self.settings, checkpoints, logger)
+
+    def fit(self, start: "Start", stages: "Stages") -> "Model | None":
+        from popnet.training.fitting import fit_model
+
+        fitted, history = self.videos.split("train", "val"), self.known.split("train", "val")
+        return fit_model(fitted, history, self.inputs, start, self.catalogue, stages)
 
 
 def _resolved(settings: Settings, inputs: Inputs, catalogue: Catalogue) -> Settings:
@@ -172,6 +181,7 @@ def _facts(data: TrainingData, identity: str, named: dict[str, str]) -> Facts:
 def _describe(table: Table, data: TrainingData) -> None:
     catalogue, trainer = data.catalogue, data.settings.trainer
     sizes = ", ".join(f"{len(catalogue.rows(split)):,} {split}" for split in ("train", "val", "test"))
+    sizes = f"{catalogue.frame.height:,} videos, cross-validated" if catalogue.is_small else sizes
     note(f"{table.name}: {sizes} (split: {catalogue.split_kind}). {catalogue.target.describe()}")
     if gap := len(catalogue.rows("gap")):
         is_by_time = catalogue.split_kind == "time"
@@ -185,24 +195,40 @@ def _describe(table: Table, data: TrainingData) -> None:
 def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
     """Every rank fits; rank 0 also writes the results."""
     from popnet.predictor.storage import Stored, history_columns
-    from popnet.training.fitting import fit_model
     from popnet.training.logs import opened_logger
 
-    inputs, settings = data.inputs, data.settings
+    inputs, settings, checkpoints = data.inputs, data.settings, folder.unfinished / "checkpoints"
     with launch.torch_threads(), opened_logger(settings.logger, folder.results) as logger:
-        start, stages = data.start(folder.unfinished / "checkpoints", logger)
+        start, stages = data.start(checkpoints, logger)
         for name in settings.finetune.inputs:
             stages.fine_tune(inputs[name], data.videos.split("train", "val"))
         if settings.finetune.inputs:
             data.known = inputs.encode(inputs.extract(data.catalogue.mature).frame)
-        videos, history = data.videos, data.known.split("train", "val")
-        if model := fit_model(videos.split("train", "val"), history, inputs, start, data.catalogue.split_kind, stages):
+        if model := data.fit(start, stages):
             changes = {
                 "terms": {name: settings.terms[name] for name in model.terms},
                 "logger": _without_passwords(settings.logger),
             }
-            known = history_columns(model.describe(data.known), inputs)
-            _report(Stored(updated(settings, changes), inputs, model, known, facts), videos, folder.results, logger)
+            stored = Stored(
+                updated(settings, changes), inputs, model, history_columns(model.describe(data.known), inputs), facts
+            )
+            _report(stored, data.videos, _cross_validate(data, checkpoints), folder.results, logger)
+
+
+def _cross_validate(data: TrainingData, checkpoints: Path) -> list[pl.DataFrame]:
+    """For a small table: each fold's test rows, scored by a model that is fitted whole without them."""
+    from popnet.api.evaluating import past_for_testing, score_for_testing
+
+    catalogues, scored = list(folds_of(data.catalogue, data.settings) if data.catalogue.is_small else ()), []
+    with progress("Cross-validating", len(catalogues), "fold") as bar:
+        for number, catalogue in enumerate(catalogues, 1):
+            fold = replace(data, catalogue=catalogue, known=Videos(catalogue.mature, data.known.inputs))
+            start, stages = fold.start(checkpoints, None)
+            if model := fold.fit(start, stages.for_fold(f"test {number}", stages.train, stages.val)):
+                past = past_for_testing(model.describe(fold.known), model, data.settings.min_age_days)
+                scored.append(score_for_testing(model, fold.videos.split("test"), past))
+            bar.update()
+    return scored
 
 
 def _without_passwords(entry: dict[str, Any]) -> dict[str, Any]:
@@ -212,8 +238,8 @@ def _without_passwords(entry: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _report(stored: "Stored", videos: Videos, folder: Path, logger: "Logger | None") -> None:
-    from popnet.api.evaluating import evaluate_videos, past_for_testing
+def _report(stored: "Stored", videos: Videos, folds: list[pl.DataFrame], folder: Path, logger: "Logger | None") -> None:
+    from popnet.api.evaluating import evaluate_rows, past_for_testing, score_for_testing
     from popnet.predictor.predictor import Predictor
     from popnet.predictor.storage import save_model, save_record
     from popnet.training.logs import log_results
@@ -221,7 +247,12 @@ def _report(stored: "Stored", videos: Videos, folder: Path, logger: "Logger | No
     save_model(folder, stored)
     # The figures come from the saved files, by the path that every later score takes.
     predictor = Predictor(RunFiles(folder), trust=True)
-    evaluation = evaluate_videos(predictor, videos.split("test"), past_for_testing(predictor, predictor.known))
+    if folds:
+        evaluation = evaluate_rows(predictor, pl.concat(folds).sort("position"))
+        evaluation.metrics["folds"] = len(folds)
+    else:
+        past = past_for_testing(predictor.known, predictor.model, stored.settings.min_age_days)
+        evaluation = evaluate_rows(predictor, score_for_testing(predictor.model, videos.split("test"), past))
     evaluation.write(folder, predictor)
     if logger:
         log_results(logger, predictor, evaluation.metrics, videos.split("val"))

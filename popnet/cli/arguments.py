@@ -41,6 +41,11 @@ def add_tables_and_settings(parser: argparse.ArgumentParser) -> None:
     add_table_options(parser)
 
 
+def add_use(parser: argparse.ArgumentParser) -> None:
+    meaning = "also learn from this column: numbers, categories or text"
+    parser.add_argument("--use", action="append", default=[], metavar="NAME", help=meaning)
+
+
 def add_run(parser: argparse.ArgumentParser, meaning: str = "the --out of popnet train") -> None:
     parser.add_argument("run", metavar="RUN", help=meaning)
     parser.add_argument("--history", action="append", metavar="TABLE", help="newer results of the channels")

@@ -48,10 +48,11 @@ def _subject(args: Namespace) -> dict[str, Any]:
 def check(parser: Parser) -> Action:
     """what was read, what was skipped and why"""
     arguments.add_tables_and_settings(parser)
+    arguments.add_use(parser)
     parser.add_argument("--deep", action="store_true", help="also decode each video and picture")
 
     def run(args: Namespace) -> Outcome:
-        result = _on_tables(popnet.check, args, deep=args.deep)
+        result = _on_tables(popnet.check, args, deep=args.deep, use=args.use)
         return result, show.check(result)
 
     return run
@@ -74,10 +75,11 @@ def train(parser: Parser) -> Action:
     """extract what is missing, train, evaluate"""
     arguments.add_tables_and_settings(parser)
     parser.add_argument("--out", required=True, metavar="RUN", help="the run folder; an interrupted run resumes")
+    arguments.add_use(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace a run that is there")
 
     def run(args: Namespace) -> Outcome:
-        result = _on_tables(popnet.train, args, out=args.out, overwrite=args.overwrite).metrics
+        result = _on_tables(popnet.train, args, out=args.out, overwrite=args.overwrite, use=args.use).metrics
         return result, show.metrics(result)
 
     return run

@@ -78,6 +78,8 @@ def check(result: Check) -> Iterator[str]:
         )
         yield result["target"]
         yield f"Split ({result['split']}): {', '.join(splits)}."
+        if result["cross_validated"]:
+            yield "That is too few for a test split, so the model is cross-validated, and then learns from every row."
     yield from result["warnings"]
     yield result["readiness"]
 
@@ -131,7 +133,8 @@ def side_by_side(result: SideBySide) -> Iterator[str]:
 
 
 def metrics(result: Metrics) -> Iterator[str]:
-    yield f"{result['videos']:,} test videos. {result['target']}"
+    folds = f", in {result['folds']} folds of cross-validation" if "folds" in result else ""
+    yield f"{result['videos']:,} test videos{folds}. {result['target']}"
     if left_out := result.get("left_out"):
         reasons = {
             "that the run trained on": left_out["trained_on"],
@@ -211,8 +214,12 @@ def explanation(result: Explained) -> Iterator[str]:
         yield f"Most attention: {frame['attention']:.0%} at {frame['time']:.1f} s."
     if words := _strongest(result["words"]):
         yield f"Strongest words: {words}"
+    for name, effects in result["texts"].items():
+        if words := _strongest(effects):
+            yield f"Strongest in the {name.replace('_', ' ')}: {words}"
     if unproven := [name for name in result["inputs_used"] if result["shown_to_help"].get(name) is False]:
-        yield f"Not shown to help in this run: {', '.join(unproven)}."
+        leaning = ", so any effect is only a leaning" if any(result["shares"].get(name) for name in unproven) else ""
+        yield f"Not shown to help in this run{leaning}: {', '.join(unproven)}."
     yield from (
         f"{name.capitalize()}: {UNFAITHFUL}." for name, is_so in result["heatmap_faithful"].items() if is_so is False
     )
@@ -271,13 +278,14 @@ def headlines(ranked: Sequence[RankedHeadline]) -> Iterator[str]:
     ties = sum(row["tied_with_best"] for row in ranked)
     for row in ranked:
         standing = _standing(row["tied_with_best"], ties, len(ranked))
-        lift = f"{row['lift']:+.2f}  " if any(each["lift"] for each in ranked) else ""
+        lift = f"{row['lift']:+.2f}  " if row["shown_to_help"] else ""
         yield f"{standing:<4}  {lift}{row['headline']}"
-        if words := _strongest(row["words"]):
+        if row["shown_to_help"] and (words := _strongest(row["words"])):
             yield " " * 13 + words
     yield from ranked[0]["warnings"]
     if not ranked[0]["shown_to_help"]:
-        yield "Headlines were not shown to help in this run, so all count as tied."
+        leaning = " The order is only a leaning." if any(row["lift"] for row in ranked) else ""
+        yield f"Headlines were not shown to help in this run, so all count as tied.{leaning}"
 
 
 def leaderboard(result: Leaderboard) -> Iterator[str]:

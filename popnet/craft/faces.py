@@ -53,7 +53,10 @@ class Face:
 
     def is_like(self, other: "Face") -> bool:
         """In size and place."""
-        across, down = (self.left + self.right - other.left - other.right) / 2, (self.top + self.bottom - other.top - other.bottom) / 2
+        across, down = (
+            (self.left + self.right - other.left - other.right) / 2,
+            (self.top + self.bottom - other.top - other.bottom) / 2,
+        )
         is_near = abs(across) < 0.6 * (self.right - self.left) and abs(down) < 0.6 * (self.bottom - self.top)
         return is_near and 0.5 < other.area / self.area < 2
 

@@ -58,11 +58,15 @@ def _is_blurred(look: Look, takes: Takes, least_sharpness: float) -> bool:
     if look.face_details[0] < _BLURRED_FACE if look.faces else look.sharpness < least_sharpness:
         return True
     for change, other in takes:
-        faces = itertools.product(zip(look.faces, look.face_details, strict=True), zip(other.faces, other.face_details, strict=True))
+        faces = itertools.product(
+            zip(look.faces, look.face_details, strict=True), zip(other.faces, other.face_details, strict=True)
+        )
         share = np.interp(change, _CHANGES, _SHARES_OF_FACE_DETAIL)
         if any(own < share * theirs for (face, own), (twin, theirs) in faces if face.is_like(twin)):
             return True
-        if not look.faces and look.sharpness < np.interp(change, _CHANGES, _SHARES_OF_SHARPNESS) * min(other.sharpness, _CRISP):
+        if not look.faces and look.sharpness < np.interp(change, _CHANGES, _SHARES_OF_SHARPNESS) * min(
+            other.sharpness, _CRISP
+        ):
             return True
         # Where little else has changed, one smeared part shows, however crisp the rest is.
         if change < _SAME_POSE and look.sharpness < other.sharpness:
@@ -80,7 +84,9 @@ def _hidden_faces(look: Look, takes: Takes, beside: Sequence[Look]) -> list[Face
         if other.eye_hits is None:
             return False
         main = other.faces[0]
-        return not any(face.tilt is not None and (face.is_like(main) or face.area > 0.7 * main.area) for face in look.faces)
+        return not any(
+            face.tilt is not None and (face.is_like(main) or face.area > 0.7 * main.area) for face in look.faces
+        )
 
     showing = [(change, other) for change, other in takes if shows_more(other)]
     if showing and (2 * len(showing) > len(takes) or (showing[0][0] < _SAME_POSE and look.eye_hits is None)):

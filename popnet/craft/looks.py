@@ -68,7 +68,10 @@ def _tiles(grey: np.ndarray, lines: list[tuple[int, int, int, int]]) -> tuple[np
     steps, bends = strongest(1), strongest(2)
     # A watermark has crisp edges too, but no bulk.
     bulk = by_tile(cv2.resize(grey, (_SKETCH_SIDE, _SKETCH_SIDE), interpolation=cv2.INTER_AREA)).std(axis=1)
-    weights = np.minimum(steps.min(axis=0) / 40, (bulk / 20) ** 2).clip(0, 1) * np.outer(*[np.hanning(_TILES + 2)[1:-1]] * 2).ravel()
+    weights = (
+        np.minimum(steps.min(axis=0) / 40, (bulk / 20) ** 2).clip(0, 1)
+        * np.outer(*[np.hanning(_TILES + 2)[1:-1]] * 2).ravel()
+    )
     return (bends / np.maximum(steps, 8)).min(axis=0), weights
 
 

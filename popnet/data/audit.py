@@ -103,12 +103,13 @@ def audit(table: Table, catalogue: Catalogue) -> Check:
         readiness = problem
     elif frame.height < _ENOUGH_FOR_CONTENT:
         readiness = (
-            f"{frame.height} videos can be trained on, but under {_ENOUGH_FOR_CONTENT} rarely show what content adds."
+            f"{frame.height} videos can be trained on. Under {_ENOUGH_FOR_CONTENT} rarely prove what content adds, "
+            "so expect leanings."
         )
     else:
         readiness = f"{frame.height:,} videos are enough to learn from."
     return {
-        "videos": catalogue.videos,
+        "videos": sum(catalogue.formats.values()),
         "views": catalogue.views,
         "columns": {ours: theirs.replace("\xad", "") for ours, theirs in table.columns.items() if ours != "post_type"},
         "skipped": cast(list[SkippedRow], catalogue.skipped.select("row", "reason", "table").to_dicts()),
@@ -116,13 +117,14 @@ def audit(table: Table, catalogue: Catalogue) -> Check:
         "usable": frame.height,
         "too_young": catalogue.too_young,
         "inputs": {name: table.frame[name].count() for name in table.content if has(table.frame, name)},
-        "formats": dict(sorted(frame["format"].value_counts().rows())),
+        "formats": catalogue.formats,
         "missing_media": missing_media(table),
         "duplicates": frame.height - frame["key"].n_unique(),
         "duplicates_across_splits": crossing_rows(frame),
         "divisor": catalogue.target.divisor.key,
         "target": catalogue.target.describe(),
         "split": catalogue.split_kind,
+        "cross_validated": catalogue.is_small,
         "splits": {
             split: {"videos": count, "popular": popular}
             for split, count, popular in frame.group_by("split")

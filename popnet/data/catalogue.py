@@ -1,19 +1,23 @@
 """From a table to the rows that can be learned from, with their outcomes and splits."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from popnet.data.history import USUAL_AT_LEAST, History
+from popnet.data.formats import usual_format
+from popnet.data.history import USUAL_AT_LEAST, History, series_name
 from popnet.data.identity import superseded, with_keys
-from popnet.data.splits import SPLITS, assign_splits, part_duplicates, split_kind
+from popnet.data.splits import NO_TEST, SPLITS, Span, assign_splits, fold_spans, part_duplicates, split_kind
 from popnet.data.table import Table, any_of, has
 from popnet.data.targets import DIVISORS, Divisor, Measure, Rules, Target, choose_cut, choose_divisor, measure_of
 from popnet.settings import Settings
 
 ONE_CHANNEL = ""  # the channel of every row in a table that names none
 _DATED_SHARE = 0.8
+_FIRST_VIDEOS, _LEAST_FOLD = 10, 8
 
 
 @dataclass
@@ -42,12 +46,13 @@ class Catalogue:
     and each row's `position` in `mature`."""
 
     frame: pl.DataFrame
-    mature: pl.DataFrame  # also holds each channel's first videos, which have no usual to be measured against
+    mature: pl.DataFrame  # also holds the videos that have no usual to be measured against
     target: Target
     split_kind: str
+    is_small: bool  # it has no test rows, and is judged by `folds_of`
     skipped: pl.DataFrame
     notes: list[str]
-    videos: int  # usable ones, before the age rule
+    formats: dict[str, int]  # the usable videos of each, before the age rule
     views: int
     too_young: int
 
@@ -110,7 +115,7 @@ class Usable:
     measure: Measure
     divisor: Divisor
     split_kind: str
-    videos: int  # before the age rule
+    formats: dict[str, int]  # the videos of each, before the age rule
     views: int
     too_young: int
 
@@ -125,35 +130,52 @@ def usable_rows(table: Table, settings: Settings) -> Usable:
     one_channel = "channel" not in table.ignored and has(rows.frame, "published")
     divisor = choose_divisor(rows.frame, measure, settings.target, one_channel=one_channel)
     rows.skip_each(divisor.unusable())
-    videos, views = rows.frame.height, int(rows.frame["views"].sum())
+    rows.frame = rows.frame.with_columns(pl.col("format").fill_null(usual_format(rows.frame, rows.notes)))
+    formats, views = dict(sorted(rows.frame["format"].value_counts().rows())), int(rows.frame["views"].sum())
     add_ages(rows)
     too_young = int((rows.frame["age"] < settings.min_age_days).sum())
     if too_young > rows.frame.height / 2:
         rows.notes.append(f"Over half of the videos are under {settings.min_age_days:g} days old, so all are kept.")
     else:
         skip_young(rows, settings.min_age_days)
-    return Usable(rows, measure, divisor, split_kind(rows.frame, settings.split), videos, views, too_young)
+    return Usable(rows, measure, divisor, split_kind(rows.frame, settings.split), formats, views, too_young)
+
+
+def _with_splits(frame: pl.DataFrame, kind: str, settings: Settings, tested: Span | None) -> pl.DataFrame:
+    return part_duplicates(assign_splits(frame, kind, settings.split, settings.min_age_days, tested), kind)
 
 
 def split_rows(usable: Usable, settings: Settings) -> Catalogue:
     """Works on a table of any size; whether there is enough to train on is for the caller to judge."""
     rows, measure, divisor, kind = usable.rows, usable.measure, usable.divisor, usable.split_kind
     frame = rows.frame if has(rows.frame, "channel") else rows.frame.with_columns(channel=pl.lit(ONE_CHANNEL))
-    frame = frame.with_columns(pl.col("format").fill_null("long"), divisor.test())
+    frame = frame.with_columns(divisor.test())
     frame = with_keys(frame).with_columns(group=pl.coalesce("test", "key").rank("dense"))
-    frame = part_duplicates(assign_splits(frame, kind, settings.split, settings.min_age_days), kind)
-    mature = frame.with_row_index("position")
+    # The paper's model keeps its split, and so does fine-tuning, which is too slow to repeat.
+    may_cross_validate = kind != "given" and settings.model.baseline and not settings.finetune.inputs
+    is_small = may_cross_validate and settings.split.test * frame.height < settings.split.least_test
+    mature = _with_splits(frame, kind, settings, NO_TEST if is_small else None).with_row_index("position")
     offset = _offsets(mature, divisor, settings.min_age_days)
     if divisor.is_usual and settings.target.divisor == "auto" and offset.null_count() > mature.height / 2:
         rows.notes.append("Most videos have too few mature predecessors for a usual, so raw views are predicted.")
         divisor = DIVISORS["none"]
         offset = divisor.offsets(mature, None)
-    rows.frame = mature.with_columns(offset=offset)
+    rows.frame = _with_offsets(mature, offset)
     rows.skip(pl.col("offset").is_null(), f"fewer than {USUAL_AT_LEAST} other videos to take the channel's usual from")
     outcomes = rows.frame.select((pl.col("value") - pl.col("offset")).filter(pl.col("split") == "train")).to_series()
     target = Target(measure, divisor, choose_cut(outcomes, measure, settings.target))
-    counts, skipped = (usable.videos, usable.views, usable.too_young), rows.skipped.sort("table", "row")
-    return Catalogue(target.labelled(rows.frame), mature, target, kind, skipped, rows.notes, *counts)
+    counts, skipped = (usable.formats, usable.views, usable.too_young), rows.skipped.sort("table", "row")
+    return Catalogue(target.labelled(rows.frame), mature, target, kind, is_small, skipped, rows.notes, *counts)
+
+
+def folds_of(catalogue: Catalogue, settings: Settings) -> Iterator[Catalogue]:
+    """A small catalogue, split anew for each fold that leaves enough to learn from. The target stays."""
+    for span in fold_spans(catalogue.split_kind):
+        mature = _with_splits(catalogue.mature, catalogue.split_kind, settings, span)
+        frame = _with_offsets(mature, _offsets(mature, catalogue.target.divisor, settings.min_age_days))
+        fold = replace(catalogue, frame=catalogue.target.labelled(frame.drop_nulls("offset")), mature=mature)
+        if len(fold.rows("train")) >= _LEAST_FOLD and len(fold.rows("val")) and len(fold.rows("test")):
+            yield fold
 
 
 def build_catalogue(table: Table, settings: Settings) -> Catalogue:
@@ -171,3 +193,19 @@ def _offsets(frame: pl.DataFrame, divisor: Divisor, min_age_days: float) -> pl.S
     is_test = frame["split"] == "test"
     fitted = divisor.offsets(frame, History(frame.filter(~is_test), min_age_days))
     return fitted.scatter(is_test.arg_true(), divisor.offsets(frame.filter(is_test), History(frame, min_age_days)))
+
+
+def _with_offsets(frame: pl.DataFrame, offset: pl.Series) -> pl.DataFrame:
+    """A channel's first videos have no predecessors. To be learned from, they take the mean of its other first ones."""
+    frame = frame.with_columns(offset=offset)
+    if not offset.has_nulls():
+        return frame
+    is_fitted, series = pl.col("split").is_in(["train", "val"]), series_name()
+    place = pl.when(is_fitted).then(pl.col("published").fill_null(datetime.min)).rank("ordinal").over(series)
+    is_first = (pl.col("place") <= _FIRST_VIDEOS).fill_null(False)
+    own = pl.when(is_first).then("value").otherwise(0)
+    others = is_first.sum().over(series) - is_first
+    stand_in = pl.when(is_fitted & pl.col("channel").is_not_null() & (others >= USUAL_AT_LEAST)).then(
+        (own.sum().over(series) - own) / others
+    )
+    return frame.with_columns(place=place).with_columns(pl.col("offset").fill_null(stand_in)).drop("place")

@@ -11,7 +11,7 @@ from popnet.errors import PopnetError
 from popnet.media.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 _INFO = ".info.json"
-_FIELDS = ("id", "title", "description", "view_count", "channel_follower_count", "channel_id", "channel")
+_FIELDS = ("id", "title", "description", "view_count", "channel_follower_count", "channel_id", "channel", "duration")
 
 
 def _media_files(folder: Path) -> dict[str, list[Path]]:
@@ -46,6 +46,7 @@ def read_downloads(folder: Path) -> pl.DataFrame:
             "published": info.get("timestamp") or info.get("upload_date"),
             "collected": info.get("epoch"),
             "category": next(iter(info.get("categories") or ()), None),
+            "tags": ", ".join(map(str, info.get("tags") or ())) or None,
             "format": "short" if is_short else "long",
             "video": beside["video"].get(stem),
             "thumbnail": beside["thumbnail"].get(stem),

@@ -8,6 +8,11 @@ _OUTCOMES = (
     r"views?|plays?|reactions?|(?:dis)?likes?|comments?|shares?|aufrufe?|reaktion(?:en)?|vues?|réactions?|vistas|"
     r"reproducciones|visualizaciones|reacciones|visualizações|reações|visualizzazioni|reazioni|weergaven|reacties"
 )
+_RESULTS = (  # what analytics report besides counts
+    r"watch ?time|watched|viewed|viewers?|viewing|impressions?|clicks?|ctr|click ?through|retention|engagements?|"
+    r"interactions?|reach|saves?|saved|favou?rites?|bookmarks?|re(?:tweets?|posts?|vines?)|loops?|diggs?|revenue|"
+    r"earnings?|rpm|cpm|subscribers?|follows|completion|wiedergabezeit|kommentare?|impressionen"
+)
 _COUNT = r"\d[\d.,\s]*(?:(?:[kmb]|mil|mio|tsd|mln)\.?\s*(?:de\s)?)?"
 _FIGURE = rf"{_COUNT}(?:{_OUTCOMES})\b"
 _FURTHER = rf"(?:\s*[·•,]\s*{_COUNT}\p{{L}}+)"
@@ -24,6 +29,12 @@ _LEAST_WITH_COUNTS, _SHARE_WITH_COUNTS = 5, 0.2
 
 def is_outcome_name(column: str) -> bool:
     return bool(re.fullmatch(rf"(?i)(?:(?:video|post|total|num)[ _]?)?(?:{_OUTCOMES})(?:[ _]?count)?", column.strip()))
+
+
+def sounds_like_an_outcome(column: str) -> bool:
+    """By any word of its name, so that `likeCount` and `Watch time (hours)` are both caught."""
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
+    return bool(re.search(rf"(?i)\b(?:{_OUTCOMES}|{_RESULTS})(?:count)?\b", words))
 
 
 def _set_apart(figures: str) -> str:

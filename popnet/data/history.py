@@ -43,7 +43,9 @@ class History:
     def __init__(self, frame: pl.DataFrame, min_age_days: float) -> None:
         self.min_age_days = min_age_days
         self.frame = (
-            frame.with_columns(series_name()).drop_nulls("channel_series").sort("channel_series", "published", maintain_order=True)
+            frame.with_columns(series_name())
+            .drop_nulls("channel_series")
+            .sort("channel_series", "published", maintain_order=True)
         )
         self.dated = self.frame["published"].null_count() < self.frame.height
         series = self.frame["channel_series"].unique(maintain_order=True)
@@ -119,7 +121,11 @@ class History:
 
     @cached_property
     def _by_value(self) -> pl.DataFrame:
-        return self.frame.select("channel_series", "key", "value").sort("channel_series", "value").with_row_index("position")
+        return (
+            self.frame.select("channel_series", "key", "value")
+            .sort("channel_series", "value")
+            .with_row_index("position")
+        )
 
     def _median_of_others(self, videos: pl.DataFrame) -> NDArray[np.float64]:
         """Steps over each video's duplicates in the sorted series, which keeps large channels linear."""

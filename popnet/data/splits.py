@@ -1,5 +1,6 @@
 """Train, val and test rows. Rows of one group never part."""
 
+import itertools
 from datetime import timedelta
 
 import numpy as np
@@ -13,7 +14,11 @@ SPLITS = ("train", "val", "test")
 # The split is the same for every seed, so that runs are compared on the same rows.
 _SHUFFLE_SEED = 0
 _LARGEST_GAP = 0.25
+_FOLDS, _FIRST_FITTED = 4, 0.4  # of a small table; its share that a rolling validation never tests
 _PLACED_BY = ("group", "channel", "published")
+
+Span = tuple[float, float]  # of `group_position`
+NO_TEST: Span = (1, 1)
 
 
 def split_kind(frame: pl.DataFrame, settings: SplitSettings) -> str:
@@ -46,11 +51,21 @@ def group_position(frame: pl.DataFrame, kind: str) -> np.ndarray:
     return middle[group] / max(1, len(group))
 
 
-def assign_splits(frame: pl.DataFrame, kind: str, settings: SplitSettings, min_age_days: float) -> pl.DataFrame:
-    """Fills `split`. A split by time also has a `gap`: rows that were not mature when the test rows began."""
+def fold_spans(kind: str) -> list[Span]:
+    """Where each fold of a cross-validation has its test rows."""
+    return list(itertools.pairwise(np.linspace(_FIRST_FITTED if kind == "time" else 0, 1, _FOLDS + 1).tolist()))
+
+
+def assign_splits(
+    frame: pl.DataFrame, kind: str, settings: SplitSettings, min_age_days: float, tested: Span | None = None
+) -> pl.DataFrame:
+    """Fills `split`. A split by time also has a `gap`: rows that were not mature when the test rows began, or that
+    came after them. `tested` places the test rows otherwise than at the end."""
     if kind != "given":
-        is_test = pl.Series(group_position(frame, kind) > 1 - settings.test)
-        frame = frame.with_columns(split=pl.when(is_test).then(pl.lit("test")).otherwise(pl.lit("train")))
+        position, (first, last) = group_position(frame, kind), tested or (1 - settings.test, 1)
+        later = "gap" if kind == "time" else "train"
+        names = pl.Series(["train", "test", later]).gather(np.searchsorted([first, last], position))
+        frame = frame.with_columns(split=names)
     if kind == "time":
         tests_begin = pl.col("published").filter(pl.col("split") == "test").min()
         unripe = (pl.col("split") == "train") & (pl.col("published") + timedelta(days=min_age_days) > tests_begin)

@@ -13,10 +13,10 @@ from popnet.data.columns import find_column, list_columns, map_columns
 from popnet.data.dates import AmbiguousDates, parse_dates
 from popnet.data.downloads import match_media
 from popnet.data.giveaways import is_outcome_name, without_counts
-from popnet.data.numbers import EMPTY_MARKS, parse_numbers, shows_thousands
 from popnet.data.sheets import Sheet, read_sheet
 from popnet.errors import PopnetError
 from popnet.inputs.collection import default_columns
+from popnet.inputs.numbers import EMPTY_MARKS, parse_numbers, shows_thousands
 from popnet.inputs.protocol import Column
 
 TEXTS = ("given_id", "channel", "channel_name", "format", "split", "test")
@@ -62,6 +62,7 @@ class Table:
     notes: list[str]
     inputs: Sequence[Column]
     ignored: Sequence[str] = ()
+    unread: Sequence[str] = ()  # for each input's column, its first cell that could not be read
 
     @property
     def content(self) -> list[str]:
@@ -108,7 +109,16 @@ def read_table(
     position = pl.int_range(1, pl.len() + 1).cast(pl.String)
     frame = frame.with_columns(id=pl.col("given_id").fill_null("row " + position if "id" in columns else position))
     skipped = pl.concat(part.skipped for part in parts)
-    return Table(", ".join(part.name for part in parts), frame, columns, skipped, notes, inputs, options.ignore)
+    return Table(
+        ", ".join(part.name for part in parts),
+        frame,
+        columns,
+        skipped,
+        notes,
+        inputs,
+        options.ignore,
+        [each for part in parts for each in part.unread],
+    )
 
 
 def _combine(parts: list[Table]) -> pl.DataFrame:
@@ -182,11 +192,32 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
             notes.append(f"Counts of views or reactions were taken out of {changed:,} {name}s of {sheet.name}.")
             frame = frame.with_columns(written)
 
+    frame, unread = _parsed(frame, [column for column in inputs if column.name in columns], sheet.name)
     reasons, export_notes = exports.other_rows(sheet, columns, _content(inputs), typed["views"])
     skipped = frame.select("table", "row", reason=reasons).drop_nulls()
     frame = frame.filter(reasons.is_null())
     notes += export_notes + exports.date_range_notes(sheet.name, frame)
-    return Table(sheet.name, frame, columns, skipped, notes, inputs)
+    unread = unread.filter(reasons.is_null())
+    problems_found = []
+    for column in inputs:
+        if column.name in unread.columns and (count := unread[column.name].count()):
+            first = unread.select("row", column.name).drop_nulls().row(0)
+            problems_found.append(f'The {column.name} "{first[1][:40]}" cannot be read: it is {column.help}')
+            notes.append(f"{sheet.name}, row {first[0]}: {problems_found[-1]}. {count:,} such cells count as empty.")
+    return Table(sheet.name, frame, columns, skipped, notes, inputs, unread=problems_found)
+
+
+def _parsed(frame: pl.DataFrame, inputs: Sequence[Column], table: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The frame in its inputs' plain spellings; and by `row`, the cells that could not be read."""
+    unread = frame.select("row")
+    for column in inputs:
+        if column.parse:
+            cells = frame[column.name]
+            cells = cells.set(cells.str.contains(EMPTY_MARKS).fill_null(False), None)
+            parsed = column.parse(cells, table)
+            unread = unread.with_columns(cells.set(parsed.is_not_null(), None))
+            frame = frame.with_columns(parsed.replace("", None).alias(column.name))
+    return frame, unread
 
 
 def _problems(name: str, cells: pl.Series, values: pl.Series) -> pl.Series:

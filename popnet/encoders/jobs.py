@@ -65,3 +65,11 @@ def read_pixels(path: str, times: Times, how: Preprocessing = AS_SHOWN) -> NDArr
 
 def read_features(path: str, times: Times, how: Preprocessing, graph: Path) -> NDArray[np.float16]:
     return pool(run_graph(graph, read_pixels(path, times, how), threads=1))
+
+
+def read_seconds(path: str) -> str:
+    """As the header states them, in whole seconds; empty where it does not."""
+    from popnet.media.video import open_video
+
+    with open_video(path) as video:
+        return str(round(video.stated_seconds) or "")

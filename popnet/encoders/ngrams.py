@@ -15,6 +15,7 @@ from scipy import sparse
 BUCKETS = 2**22
 _BASE = 0x9E3779B97F4A7C15
 _CHUNK_TEXTS = 2_000
+_FEW_TEXTS = 1_000
 # One Chinese or Japanese character is a word, and so is each mark or emoji.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+|[^\w\s]"
 
@@ -72,7 +73,7 @@ def character_grams(texts: pl.Series, sizes: Sequence[int]) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Keeps the n-grams that recur, weighs them by rarity, and scales each text to unit length."""
+    """Keeps the n-grams that recur (of few texts, all), weighs them by rarity, and scales each text to unit length."""
 
     buckets: NDArray[np.int32]
     rarity: NDArray[np.float32]
@@ -80,7 +81,7 @@ class Vocabulary:
     @classmethod
     def fit(cls, grams: sparse.csr_array) -> "Vocabulary":
         counts = np.bincount(grams.indices)
-        buckets = np.flatnonzero(counts >= 2).astype(np.int32)
+        buckets = np.flatnonzero(counts >= (2 if grams.shape[0] > _FEW_TEXTS else 1)).astype(np.int32)
         return cls(buckets, (1 + np.log((1 + grams.shape[0]) / (1 + counts[buckets]))).astype(np.float32))
 
     @cached_property

@@ -13,6 +13,8 @@ from popnet.results import Proof
 _FALSE_CLAIMS = 0.025  # the chance that a table without signal proves any input
 _RIGHT_AT_THE_MARGIN = 0.66
 _PARTNERS = 20
+_PRIOR_FIRMNESS = 3.0  # one over the deviation of a weight that has a prior
+_HIGHEST_LEANING_BAR = 1.65
 
 
 def weighted_sum(signals: Mapping[str, Floats], weights: Mapping[str, float], count: int) -> Floats:
@@ -52,17 +54,26 @@ class HeldOut:
         explained = weighted_sum(signals, self.weigh(signals), len(self.rows))
         return replace(self, residuals=self.residuals - explained)
 
-    def weigh(self, signals: Mapping[str, Floats]) -> dict[str, float]:
-        """Least squares with no weight below zero. Signals are on the outcome's scale, so a weight far above 1 is
-        resisted: a signal that is faint in these rows may be strong in others."""
+    def weigh(self, signals: Mapping[str, Floats], priors: Mapping[str, float] | None = None) -> dict[str, float]:
+        """Least squares with no weight below zero, drawn toward the `priors`, or else toward 0. Signals are on the
+        outcome's scale, so a weight far above 1 is resisted: a signal that is faint in these rows may be strong in
+        others."""
         from scipy.optimize import nnls
 
         if not signals:
             return {}
-        columns = np.column_stack([self.centred(signal) for signal in signals.values()])
-        pull = (self.centred(self.residuals).std() + 1e-9) * np.eye(len(signals))
-        goal = np.concatenate([self.centred(self.residuals), np.zeros(len(signals))])
-        return dict(zip(signals, nnls(np.vstack([columns, pull]), goal)[0].tolist(), strict=True))
+        columns, residuals = (
+            np.column_stack([self.centred(signal) for signal in signals.values()]),
+            self.centred(self.residuals),
+        )
+        start = np.array([(priors or {}).get(name, 0.0) for name in signals])
+        pull = (residuals.std() + 1e-9) * np.diag(np.where(start > 0, _PRIOR_FIRMNESS, 1))
+        weights = nnls(np.vstack([columns, pull]), np.concatenate([residuals, pull @ start]))[0]
+        return dict(zip(signals, weights.tolist(), strict=True))
+
+    def leaning_bar(self) -> float:
+        """The z under which an unproven input is given up. Few rows cannot rule out an effect of the usual size."""
+        return min(np.sqrt(self.rows.sum()) / 4 - 3, _HIGHEST_LEANING_BAR)
 
     def tie_margin(self, lifts: Floats, groups: NDArray[np.int64]) -> float | None:
         """The difference in lift at which two videos of a group are ordered rightly two times in three."""

@@ -9,7 +9,7 @@ import polars as pl
 from popnet.explain.deletion import is_faithful
 from popnet.explain.grids import Evidence
 from popnet.explain.variants import without
-from popnet.explain.words import word_effects
+from popnet.explain.words import text_effects, word_effects
 from popnet.inputs.collection import Inputs
 from popnet.inputs.pictures import Seen
 from popnet.inputs.videos import Videos
@@ -30,6 +30,7 @@ class Explanation:
     seen: dict[str, Seen]
     evidence: dict[str, Evidence]
     words: list[WordEffect]
+    texts: dict[str, list[WordEffect]]
     shares: dict[str, float]
     similar: list[SimilarVideo]
     helps: dict[str, bool]
@@ -56,6 +57,7 @@ class Explanation:
             "frames": next(iter(moving or stills), []),  # a thumbnail is a video of one frame
             "thumbnail": stills[0][0] if stills else None,
             "words": self.words,
+            "texts": self.texts,
             "shares": self.shares,
             "similar": self.similar,
             "shown_to_help": self.helps,
@@ -146,6 +148,7 @@ def explain_video(predictor: Predictor, video: Videos, seen: dict[str, Seen], wo
         seen=seen,
         evidence=evidence_in(predictor, video, seen, tested=True),
         words=word_effects(predictor, video, words)[0],
+        texts=text_effects(predictor, video),
         shares=_shares(predictor, video, answer),
         similar=_similar(predictor, video),
         helps=predictor.model.shown_to_help,

@@ -4,11 +4,13 @@ import itertools
 import re
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from popnet.encoders.words import Word
 from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
+from popnet.inputs.context import TextInput
 from popnet.inputs.headline import CHARACTERS_READ, Headline
 from popnet.inputs.videos import Videos
 from popnet.predictor.predictor import Predictor
@@ -16,6 +18,7 @@ from popnet.results import WordEffect
 from popnet.terms.neural import NeuralTerm
 
 METHODS = ("deletion", "integrated-gradients")
+_MOST_WORDS = 80  # of a text other than the headline
 
 
 def deleted(headline: str, word: Word) -> str:
@@ -90,3 +93,20 @@ def word_effects(predictor: Predictor, videos: Videos, method: str = "deletion")
         ]
         for text, words, tokens, changes in zip(headlines, split, attention, effects, strict=True)
     ]
+
+
+def text_effects(predictor: Predictor, video: Videos) -> dict[str, list[WordEffect]]:
+    """By deletion, for the first words of one video's other texts that have weight."""
+    inputs, found = predictor.inputs, {}
+    weighed = [each for name, each in inputs.items() if isinstance(each, TextInput) and predictor.model.weighs(name)]
+    for column in (column for each in weighed for column in each.columns if column.kind == "text"):
+        if column not in Headline.columns and (text := video.frame[column.name][0]):
+            words = _spaced_words(text)[:_MOST_WORDS]
+            versions = pl.Series(column.name, [text, *(deleted(text, word).strip() or None for word in words)])
+            copies = video.repeated(len(versions))
+            scores = predictor.model.score(Videos(copies.frame.with_columns(versions), copies.inputs), predictor.past)
+            found[column.name] = [
+                WordEffect(word=text[word.start : word.end], attention=0.0, effect=effect, joined=False)
+                for word, effect in zip(words, (scores[0] - scores[1:]).round(6).tolist(), strict=True)
+            ]
+    return found

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from popnet.data import TableSource
 from popnet.data.columns import find_column, map_columns, plain
-from popnet.data.numbers import EMPTY_MARKS, parse_numbers
 from popnet.data.sheets import Sheet, read_sheet
 from popnet.data.table import located, split_names
 from popnet.errors import PopnetError
 from popnet.inputs.collection import default_columns
+from popnet.inputs.numbers import EMPTY_MARKS, parse_numbers
 
 _WIDE = re.compile(r"views?(\d+)h?")
 _HOUR_NAMES = ("hour", "hours", "age_hours")

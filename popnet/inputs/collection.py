@@ -48,12 +48,13 @@ class Inputs(dict[str, Input]):
     def only(self, names: Iterable[str], *, encoded: bool = True) -> "Inputs":
         return Inputs({name: self[name] for name in names}, self.workers, encoded=encoded)
 
-    def found_in(self, frame: pl.DataFrame) -> list[str]:
-        """Those that these rows could teach."""
+    def found_in(self, frame: pl.DataFrame, *, or_in_sources: bool = False) -> list[str]:
+        """Those that these rows could teach, now or once they are completed."""
         return [
             name
             for name, each in self.items()
             if each.cells(frame).drop_nulls().n_unique() >= (1 if each.is_content else 2)
+            or (or_in_sources and any(frame[source].count() for source in each.sources))
         ]
 
     @property
@@ -82,19 +83,30 @@ class Inputs(dict[str, Input]):
     def _file_columns(self) -> list[Column]:
         return [column for column in self.table_columns if column.is_file]
 
+    @property
+    def files_read(self) -> set[str]:
+        """The columns of files that these inputs read, or complete their cells from."""
+        read = {column.name for column in self.columns if self.encoded}
+        read |= {source for each in self.values() for source in each.sources}
+        return read & {column.name for column in self._file_columns()}
+
     def files_of(self, frame: pl.DataFrame) -> list[str]:
         return [path for column in self._file_columns() for path in frame[column.name].drop_nulls()]
 
     def without_other_files(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Forgets the files that none of these inputs reads."""
-        read = {column.name for column in self.columns if self.encoded}
-        unread = [column.name for column in self._file_columns() if column.name not in read]
+        unread = [column.name for column in self._file_columns() if column.name not in self.files_read]
         return frame.with_columns(pl.lit(None, pl.String).alias(name) for name in unread)
 
-    def extract(self, frame: pl.DataFrame) -> Extraction:
-        """Has each input read its files."""
+    def extract(self, frame: pl.DataFrame, *, cached: bool = True) -> Extraction:
+        """Has each input read its files, and complete its cells."""
         readers = [(column, each.read_files) for each in self.values() for column in each.columns if column.is_file]
-        return read_files(frame, self._file_columns(), readers)
+        return read_files(frame, self._file_columns(), readers, partial(self.complete, cached=cached))
+
+    def complete(self, frame: pl.DataFrame, *, cached: bool) -> pl.DataFrame:
+        for each in self.values():
+            frame = each.complete(frame, cached=cached)
+        return frame
 
     def inspect(self, frame: pl.DataFrame) -> Extraction:
         """Decodes what `extract` would, but neither encodes nor stores it."""
@@ -106,7 +118,7 @@ class Inputs(dict[str, Input]):
         others = self.only(name for name in self if name not in self.pictures)
         keys = dict.fromkeys((each.column.key for each in self.pictures.values()), pl.lit(None, pl.String))
         keys |= {self.pictures[name].column.key: pl.lit(each.key) for name, each in seen.items()}
-        return others.extract(frame).frame.with_columns(**keys)
+        return others.extract(frame, cached=False).frame.with_columns(**keys)
 
     def encode(self, frame: pl.DataFrame, seen: Mapping[str, Seen] | None = None) -> Videos:
         """The one way from rows to what is scored. `frame` is from `extract` or, with `seen`, from `with_keys_of`."""

@@ -42,13 +42,20 @@ def _read_column(result: Extraction, column: Column, read: Reader) -> None:
     result.cached += result.frame[column.key].count() - extracted
 
 
-def read_files(frame: pl.DataFrame, columns: Sequence[Column], readers: Sequence[tuple[Column, Reader]]) -> Extraction:
+def read_files(
+    frame: pl.DataFrame,
+    columns: Sequence[Column],
+    readers: Sequence[tuple[Column, Reader]],
+    complete: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
+) -> Extraction:
     """`columns` are all that could name files. A file that fails is reported, and is tried again next time."""
     added = dict.fromkeys(("media_error", *(column.key for column in columns)), pl.lit(None, pl.String))
     result = Extraction(frame.with_columns(**added))
     for column, read in readers:
         if frame[column.name].count():
             _read_column(result, column, read)
+    if complete:
+        result.frame = complete(result.frame)
     failures = result.frame.select("id", "media_error").drop_nulls("media_error")
     result.failed = [Failure(id=name, reason=reason) for name, reason in failures.iter_rows()]
     return result

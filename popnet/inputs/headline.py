@@ -112,9 +112,15 @@ class Headline(Input):
         from popnet.inputs.representations import MeanVector, Ngrams
 
         grams = Ngrams(
-            name="ngrams", input=self.name, count=_grams, weights=_GRAM_WEIGHTS, part="ngrams", finds_similar=True
+            name="ngrams",
+            input=self.name,
+            count=_grams,
+            weights=_GRAM_WEIGHTS,
+            part="ngrams",
+            finds_similar=True,
+            variance=1.0,
         )
-        return [grams, MeanVector(name="meaning", input=self.name)]
+        return [grams, MeanVector(name="meaning", input=self.name, variance=0.15)]
 
     def tunable(self, frame: pl.DataFrame, scratch: Path) -> "tuple[Sequences, nn.Module]":
         from popnet.nets.tuning import TunedLayers

@@ -130,7 +130,11 @@ class PictureInput(Input):
     def representations(self) -> list["Representation"]:
         from popnet.inputs.representations import MeanVector
 
-        return [MeanVector(name=self.name, input=self.name, unread=self.regions**2 * jobs.REGION_WIDTH)]
+        return [
+            MeanVector(
+                name=self.name, input=self.name, unread=self.regions**2 * jobs.REGION_WIDTH, variance=1.0, decay=3.0
+            )
+        ]
 
     def look(
         self, path: str, times: list[float] | None, timeout: float | None = None, longest: float = math.inf

@@ -1,7 +1,7 @@
 """What an input is. The table's columns, the options, the HTTP fields and the fingerprint all follow from it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -27,9 +27,12 @@ class Column:
 
     name: str
     help: str
-    kind: Literal["text", "category", "video", "picture"] = "text"  # the last two hold paths
+    kind: Literal["text", "category", "number", "video", "picture"] = "text"  # the last two hold paths
     spellings: tuple[str, ...] = ()  # its other names in tables, the most trusted first
     suffices: bool = False  # a row with this alone can be learned from
+    source: str | None = None  # the column from which `Input.complete` fills its empty cells
+    # From cells and their table's name to one plain spelling; null where a cell cannot be read.
+    parse: Callable[[pl.Series, str], pl.Series] | None = field(default=None, compare=False)
 
     @property
     def is_file(self) -> bool:
@@ -62,6 +65,11 @@ class Input:
         """Content counts wherever a table has it; context only where it varies."""
         return any(column.suffices for column in self.columns)
 
+    @property
+    def sources(self) -> list[str]:
+        """The columns that `complete` reads."""
+        return [column.source for column in self.columns if column.source]
+
     def cells(self, frame: pl.DataFrame) -> pl.Series:
         """Null where the input is absent."""
         if not self.columns:
@@ -79,6 +87,10 @@ class Input:
     def read_files(self, paths: dict[str, str]) -> Outcomes:
         """Slow work on its column's files, given by content key. Yields only those that it had to read."""
         return iter(())
+
+    def complete(self, frame: pl.DataFrame, *, cached: bool) -> pl.DataFrame:
+        """Fills its columns' empty cells from their sources. Unless `cached`, nothing of a file is left on disk."""
+        return frame
 
     def warm_up(self) -> None:
         """Loads what `encode` needs. This may run in a thread, while files are being read."""

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from popnet.encoders.ngrams import Vocabulary
+from popnet.encoders.ngrams import Vocabulary, word_grams
 from popnet.encoders.sequences import Sequences
 from popnet.inputs.nystroem import Nystroem
 from popnet.inputs.videos import Videos
@@ -19,6 +19,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 _COMPONENTS, _SAMPLE_ROWS = 256, 8000
 _ROWS_AT_ONCE = 8192
+_KNOTS, _STEPS, _BUMP_WIDTH = 65, 12, 0.14
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -30,7 +31,9 @@ class Representation:
     name: str
     input: str
     part: str = "vectors"  # of model.precedent
-    finds_similar: bool = False
+    finds_similar: bool = False  # it counts for the similar videos that are shown
+    variance: float = 0.0  # that it is first taken to explain within a channel, where luck has 1; 0 for none
+    decay: float = 0.0  # of likeness with the angle between two videos: see `terms.kernel`
 
     def fit(self, videos: Videos) -> None:
         raise NotImplementedError
@@ -86,6 +89,7 @@ class MeanVector(Representation):
     """Principal components of an input's mean vector, at unit length. They keep a history of pictures small."""
 
     finds_similar: bool = True
+    variance: float = 0.3
     unread: int = 0  # features at the end of each vector
     _centre: NDArray[np.float32] = field(init=False)  # [features]
     _axes: NDArray[np.float32] = field(init=False)  # [features, components]
@@ -145,3 +149,55 @@ class Lookalikes(Representation):
 
     def load(self, arrays: Arrays) -> None:
         self._kernel = Nystroem(arrays["vectors"])
+
+
+@dataclass(kw_only=True, eq=False)
+class Words(Ngrams):
+    """Of one input's cells, which a history keeps if videos are compared by them."""
+
+    cells: Callable[[pl.DataFrame], pl.Series]
+    sizes: tuple[int, ...] = (1,)
+    count: Callable[[pl.DataFrame], list[sparse.csr_array]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.count = self._grams
+
+    def _grams(self, frame: pl.DataFrame) -> list[sparse.csr_array]:
+        kept = f"{self.name}_cells"
+        return [word_grams(frame[kept] if kept in frame.columns else self.cells(frame), self.sizes)]
+
+    def columns(self, videos: Videos) -> list[pl.Series]:
+        return [self.cells(videos.frame).alias(f"{self.name}_cells")] if self.variance else []
+
+
+@dataclass(kw_only=True, eq=False)
+class Bumps(Representation):
+    """A number, as how near its rank is to each of some even steps. That allows any smooth curve, at any scale."""
+
+    numbers: Callable[[pl.DataFrame], pl.Series]
+    period: float | None = None  # after which it comes round again
+    part: str = "context"
+    _knots: NDArray[np.float64] = field(init=False)  # [2, knots]: numbers, and their ranks from 0 to 1
+
+    def fit(self, videos: Videos) -> None:
+        numbers = np.sort(self.numbers(videos.frame).drop_nulls().to_numpy())
+        knots = np.unique(np.quantile(numbers, np.linspace(0, 1, _KNOTS), method="nearest")) if len(numbers) else [0.0]
+        ranks = (np.searchsorted(numbers, knots) + np.searchsorted(numbers, knots, "right")) / max(2 * len(numbers), 1)
+        self._knots = np.array([knots, ranks], float)
+
+    def columns(self, videos: Videos) -> list[pl.Series]:
+        return [self.numbers(videos.frame).alias(f"{self.name}_cells")]
+
+    def matrix(self, frame: pl.DataFrame) -> Matrix:
+        numbers, steps = frame[f"{self.name}_cells"].to_numpy()[:, None], (np.arange(_STEPS) + 0.5) / _STEPS
+        if self.period:
+            distances = (numbers / self.period - steps + 0.5) % 1 - 0.5
+        else:
+            distances = np.interp(numbers, *self._knots) - steps
+        return _unit(np.where(np.isnan(numbers), 0, np.exp(-0.5 * (distances / _BUMP_WIDTH) ** 2)).astype(np.float32))
+
+    def arrays(self) -> Arrays:
+        return {"knots": self._knots}
+
+    def load(self, arrays: Arrays) -> None:
+        self._knots = arrays["knots"]

@@ -6,5 +6,7 @@ from popnet.inputs.context import CategoryInput
 
 
 class Weekday(CategoryInput):
+    variance = 0.02
+
     def cells(self, frame: pl.DataFrame) -> pl.Series:
         return frame["published"].dt.weekday().cast(pl.String)

@@ -34,21 +34,26 @@ _TOLERANCE = 1e-3  # Matroska rounds times to a millisecond
 
 
 @contextmanager
-def open_video(path: str | Path, how: Preprocessing = AS_SHOWN) -> Iterator["Video"]:
+def open_container(path: str | Path, **options: str) -> Iterator[av.container.InputContainer]:
     """Any failure to read, also later within the block, becomes a MediaError."""
     require_file(path)
-    address = f"file:{Path(path).absolute()}"
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+    options |= {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
-        with av.open(address, options=options | _DECODER_LIMIT) as container:
-            video = Video(container, how)
-            if not video.size[0]:  # a decoder that refuses a frame's size also hides it, so ask without one
-                with av.open(address, options=options | {"codec_whitelist": "none"}) as undecoded:
-                    check_pixels(*Video(undecoded, how).size)
-            check_pixels(*video.size)
-            yield video
+        with av.open(f"file:{Path(path).absolute()}", options=options) as container:
+            yield container
     except av.FFmpegError as error:
         raise MediaError(f"it is damaged, truncated or not a video ({error.strerror})") from error
+
+
+@contextmanager
+def open_video(path: str | Path, how: Preprocessing = AS_SHOWN) -> Iterator["Video"]:
+    with open_container(path, **_DECODER_LIMIT) as container:
+        video = Video(container, how)
+        if not video.size[0]:  # a decoder that refuses a frame's size also hides it, so ask without one
+            with open_container(path, codec_whitelist="none") as undecoded:
+                check_pixels(*Video(undecoded, how).size)
+        check_pixels(*video.size)
+        yield video
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,10 @@ class Video:
         self._can_seek = container.format.name.startswith(_CONTAINERS_THAT_SEEK_EXACTLY)
         self._start: float | None = None
         self._scaler, self._how = VideoReformatter(), how
+
+    @property
+    def stated_seconds(self) -> float:
+        return (self._container.duration or 0) / av.time_base
 
     def frames_at(self, times: Sequence[float]) -> Iterator[tuple[float, av.VideoFrame]]:
         """Each of the rising `times` with its frame, as far as the video lasts."""
@@ -190,8 +199,7 @@ class Video:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             if packet.stream_index == self._stream.index:
                 yield packet
-        stated = (self._container.duration or 0) / av.time_base
-        if is_matroska and end < stated - max(0.5, 2 * self._frame_seconds):
+        if is_matroska and end < (stated := self.stated_seconds) - max(0.5, 2 * self._frame_seconds):
             raise MediaError(f"it is truncated: it ends at {end:.1f} s of {stated:.1f} s")
 
     def pixels(self, frame: av.VideoFrame, side: int | None = None, longest: float = math.inf) -> Pixels:

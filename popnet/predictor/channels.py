@@ -5,6 +5,7 @@ import difflib
 import polars as pl
 
 from popnet.data.catalogue import ONE_CHANNEL
+from popnet.data.formats import format_by_length
 
 _MOST_SUGGESTIONS = 50  # each one searches every name
 
@@ -52,7 +53,7 @@ class Channels:
         frame = frame.with_columns(
             channel_warning=looked_up(warnings), channel=looked_up(found).fill_null(pl.col("channel"))
         )
-        given_format = pl.col("format").fill_null(channels("format")).fill_null("long")
+        given_format = pl.coalesce("format", format_by_length(), channels("format"), pl.lit("long"))
         return frame.with_columns(
             channel_name=pl.coalesce(channels("name"), "channel_name"),
             followers=pl.when(pl.col("followers") > 0).then("followers").otherwise(channels("followers")),

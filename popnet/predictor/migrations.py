@@ -70,7 +70,9 @@ def _terms(
     terms = {"fusion": network | {"term.json": json.dumps({"unit": unit, "widths": widths, "silenced": []}).encode()}}
     reads = {"fusion": list(widths)}
     if names := precedent.pop("views"):
-        described = json.dumps(precedent | {"representations": names}).encode()
+        # It compared videos by each representation apart.
+        kernels = [{"variances": {name: 1.0}, "decays": {name: 0.0}, "level": 1.0} for name in names]
+        described = json.dumps(precedent | {"representations": names, "kernels": kernels}).encode()
         terms["precedent"] = {"term.json": described, "arrays.safetensors": files["model/precedent.safetensors"]}
         weighed = {signal.partition(".")[0] for signal, weight in precedent["weights"].items() if weight}
         reads["precedent"] = [_INPUT_OF.get(name, name) for name in weighed]
@@ -94,7 +96,7 @@ def from_format_1(record: dict[str, Any], known: pl.DataFrame, files: RunFiles) 
         "inputs": {name: {"_target_": target} for name, target in _INPUTS.items() if name in had},
         "terms": {name: {"_target_": _TERMS[name]} for name in terms},
     }
-    settings["features"]["as_shown"] = False
+    settings["features"]["as_shown"], settings["split"]["least_test"] = False, 0
     if "frames" not in had:  # it never built its pooling
         settings["pooling"] = {"_target_": "popnet.nets.pooling.AttentionPool"}
     weights = model["weights"]

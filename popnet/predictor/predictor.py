@@ -41,11 +41,8 @@ class Predictor:
     def _adopt(self, known: pl.DataFrame) -> None:
         self.known = known
         self.channels, self._videos = Channels(known), KnownVideos(known)
-        self.past = self.past_of(known)
+        self.past = Past(History(known, self.settings.min_age_days), self.model.baseline)
         self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
-
-    def past_of(self, known: pl.DataFrame) -> Past:
-        return Past(History(known, self.settings.min_age_days), self.model.baseline)
 
     @contextmanager
     def warming_up(self, *others: Callable[[], object]) -> Iterator[None]:
@@ -81,6 +78,8 @@ class Predictor:
             raise PopnetError(
                 f"--published {given['published']} could have the day or the month first. Write it as 2024-03-15."
             )
+        for problem in table.unread:
+            raise PopnetError(f"{problem}.")
         return table.frame
 
     def with_collection_date(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -104,9 +103,7 @@ class Predictor:
 
         Adds `counted_age`, the row's own; whether that is `mature`; and `given_age`, null where the usual is to set it.
         """
-        if age_days is not None and not 0 <= age_days < float("inf"):
-            raise PopnetError(f"--age-days is {age_days:g}, but must be 0 or more.")
-        frame = self.inputs.without_other_files(frame).with_columns(pl.when(self.dated).then("published").name.keep())
+        frame = frame.with_columns(pl.when(self.dated).then("published").name.keep())
         counted = pl.col("age") if "age" in frame.columns else age_in_days(pl.col("collected"))
         return self.channels.resolve(frame).with_columns(
             self.model.target.divisor.test(),
@@ -140,10 +137,12 @@ class Predictor:
 
         With `seen`, all rows share those pictures, which are decoded already and never enter the cache.
         """
-        frame = self.complete(frame, age_days)
+        if age_days is not None and not 0 <= age_days < float("inf"):
+            raise PopnetError(f"--age-days is {age_days:g}, but must be 0 or more.")
+        frame = self.inputs.without_other_files(frame)
         with self.warming_up():
             frame = self.inputs.extract(frame).frame if seen is None else self.inputs.with_keys_of(frame, seen)
-            frame = self.identify(frame, published=published)
+            frame = self.identify(self.complete(frame, age_days), published=published)
         return self.inputs.encode(frame, seen)
 
     def measured(self, table: Table, *, as_history: bool = False) -> tuple[Selection, int]:
@@ -176,7 +175,9 @@ class Predictor:
         video = pl.concat_str("key", pl.col("published").dt.date(), separator="\x1f", ignore_nulls=True)
         same_video = video.is_in(new.filter(pl.col("given_id").is_null()).select(video).to_series().implode())
         same_video |= pl.col("given_id").is_null() & video.is_in(new.select(video).to_series().implode())
-        return pl.concat([self.known.filter(~same_id & ~same_video).select(new.columns), new])
+        return pl.concat([new.clear(), self.known.filter(~same_id & ~same_video), new], how="diagonal").select(
+            new.columns
+        )
 
     def with_history(self, table: Table) -> "Predictor":
         """The same weights, with the history brought up to date."""

@@ -43,7 +43,7 @@ class Stored:
 def history_columns(described: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
     content = [column for column in inputs.table_columns if column.suffices]
     names = [*(column.name for column in content), *(column.key for column in content if column.is_file)]
-    return described.select(*_KEPT_COLUMNS, *names, pl.selectors.ends_with("_vector", "_content"))
+    return described.select(*_KEPT_COLUMNS, *names, pl.selectors.ends_with("_vector", "_cells", "_content"))
 
 
 def save_record(run: Path, stored: Stored) -> None:

@@ -61,6 +61,7 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "unfaithful": [name for name, evidence in explanation.evidence.items() if evidence.is_faithful is False],
         "moving": [name for name, each in inputs.pictures.items() if each.times],
         "words": explanation.words if any(word["effect"] for word in explanation.words) else [],
+        "texts": explanation.texts,
         "similar": [past | {"picture": cover_of(past, predictor)} for past in map(dict, explanation.similar)],
     }
 

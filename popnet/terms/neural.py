@@ -75,11 +75,18 @@ class NeuralTerm(Term):
         branches = {name: self.inputs[name].branch(width) for name, width in self.widths.items()}
         return build_network(branches, self.settings.model)
 
+    def _has_a_say(self, training: TrainingSet) -> bool:
+        """On a small table a network adds nothing to the precedent but attention over time."""
+        settings, is_moving = self.settings, any(each.times for each in self.inputs.pictures.values())
+        has_rival = settings.model.precedent and sum(entry is not None for entry in settings.terms.values()) > 1
+        return is_moving or not training.is_small or not has_rival
+
     def fit(self, training: TrainingSet) -> HeldOutScores | None:
         from popnet.nets.export import export_network
 
         videos, stages = training.videos, training.stages
-        if not videos.inputs:
+        has_a_say = self._has_a_say(training)
+        if not videos.inputs or (stages.fold is not None and not has_a_say):
             return None
         self.unit, self.widths = stages.labels.unit, {name: each.width for name, each in videos.inputs.items()}
         graph, self._weights = export_network(stages.fit_network(self._new_network, videos.inputs), self.widths)
@@ -88,6 +95,8 @@ class NeuralTerm(Term):
             return None
         self._folds = [(self._graph, stages.val)]
         rows = replace(training.held_out, rows=(videos.frame["split"] == "val").to_numpy(), rolling=True)
+        if not has_a_say:
+            return HeldOutScores({}, None, dict(zip(self.widths, self._held_out(videos)[1:], strict=True)))
         if self.settings.model.baseline and len(stages.val) < _ENOUGH_VAL_ROWS and not training.validates_only:
             self._folds, rows = self._cross_validate(training), training.held_out
         branches = dict(zip(self.widths, self._held_out(videos)[1:], strict=True))
@@ -104,7 +113,7 @@ class NeuralTerm(Term):
                 continue
             rows = rows[np.argsort(folds.position[rows], kind="stable")]
             stopping = max(1, int(_STOPPING_SHARE * len(rows)))
-            stages = training.stages.for_fold(number + 1, rows[:-stopping], rows[-stopping:])
+            stages = training.stages.for_fold(f"fold {number + 1}", rows[:-stopping], rows[-stopping:])
             network = stages.fit_network(self._new_network, training.videos.inputs)
             graphs.append((Graph(export_network(network, self.widths)[0]), held))
         return graphs
@@ -117,7 +126,7 @@ class NeuralTerm(Term):
         return scores
 
     def keep(self, proven: Collection[str], found: HeldOutScores, training: TrainingSet) -> tuple[list[str], Floats]:
-        heard = [name for name in self.widths if name in proven]
+        heard = [name for name in found.by_input if name in proven]
         # With nothing to hear it gets no weight, and an evaluation shows what it would have done.
         self.silenced = [name for name in self.widths if heard and name not in heard]
         return heard, self._held_out(training.videos.without(self.silenced))[0]

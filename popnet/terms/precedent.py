@@ -17,12 +17,14 @@ from popnet.inputs.representations import Matrix, MeanVector, Representation
 from popnet.inputs.videos import Videos
 from popnet.terms.baseline import Floats, Trend
 from popnet.terms.content_ridge import ContentRidge, RidgeFitter, content_signals, shown
+from popnet.terms.kernel import Kernel
 from popnet.terms.past import Past
 from popnet.terms.protocol import HeldOutScores, Term, TrainingSet
 from popnet.terms.similar import Similar
 
 _OUTLIER_DEVIATIONS = 2.0  # a viral video counts, but only so far
 _CHANNEL_PRIOR_COUNT = 1.2  # in videos
+_PRIOR_WEIGHTS = {"similar": 0.6, "departure": 0.2, "newcomer": 0.0}  # what a signal gets where few rows are held out
 
 
 def _similar_signals(frame: pl.DataFrame, matrices: dict[str, Matrix], similar: Similar) -> dict[str, Floats]:
@@ -32,9 +34,10 @@ def _similar_signals(frame: pl.DataFrame, matrices: dict[str, Matrix], similar: 
 
 @dataclass(kw_only=True, eq=False)
 class Precedent(Term):
-    adds_inputs = True
+    adds_inputs = leans = True
     representations: dict[str, Representation] = field(init=False)
     weights: dict[str, float] = field(init=False)  # of each signal
+    _kernels: list[Kernel] = field(init=False, default_factory=list)
     _ridges: dict[str, ContentRidge] = field(init=False, default_factory=dict)
     _signals: dict[str, dict[str, Floats]] = field(init=False, default_factory=dict)  # by input, out of fold
 
@@ -72,16 +75,21 @@ class Precedent(Term):
             videos = Videos(self._with_columns(videos, [name]), videos.inputs)
         history = History(self._with_columns(training.known, self.representations), self.settings.min_age_days)
         fitter = self._ridge_fitter(training, videos.frame, history)
-        similar = Similar(history, training.baseline.surprises(history), self.representations)
+        surprises = training.baseline.surprises(history)
+        compared = {name: each for name, each in self.representations.items() if each.variance and "similar" in parts}
+        self._kernels, matrices = [Kernel.fit(history, surprises, compared)] if compared else [], {}
         with progress("Precedent", len(self.representations), "representation") as bar:
             for name, representation in self.representations.items():
                 matrix, found = representation.matrix(videos.frame), self._signals.setdefault(representation.input, {})
                 if shown(matrix).any() and representation.part in parts:
                     self._ridges[name], signals = fitter.fit(representation, matrix)
                     found |= signals
-                if "similar" in parts and representation.finds_similar:
-                    found |= _similar_signals(videos.frame, {name: matrix}, similar)
+                if name in compared:
+                    matrices[name] = matrix
                 bar.update()
+        similar = Similar(history, surprises, self.representations, self._kernels)
+        for key, signal in _similar_signals(videos.frame, matrices, similar).items():
+            self._signals[self.representations[key.partition(".")[0]].input][key] = signal
         # An input is judged by the plain sum of its signals: weights chosen on these rows would flatter it.
         return HeldOutScores({name: np.sum([*each.values()], axis=0) for name, each in self._signals.items() if each})
 
@@ -90,15 +98,20 @@ class Precedent(Term):
         names = {signal.partition(".")[0] for signal, weight in self.weights.items() if weight}
         return [name for name in self.representations if name in names]
 
+    def _prior_weight(self, signal: str) -> float:
+        """A ridge knows nothing of how much its input tends to matter, so that of a minor one starts lower."""
+        name, _, kind = signal.partition(".")
+        return _PRIOR_WEIGHTS[kind] * (1 if kind == "similar" else min(1, self.representations[name].variance))
+
     def keep(self, proven: Collection[str], found: HeldOutScores, training: TrainingSet) -> tuple[list[str], Floats]:
         signals = {key: signal for name in proven for key, signal in self._signals.get(name, {}).items()}
-        self.weights = training.held_out.weigh(signals)
+        self.weights = training.held_out.weigh(signals, {key: self._prior_weight(key) for key in signals})
         read = dict.fromkeys(self.representations[name].input for name in self._weighed())
         return list(read), weighted_sum(signals, self.weights, len(training.videos))
 
     def _similar(self, past: Past) -> Similar:
         if self.name not in past.memos:
-            past.memos[self.name] = Similar(past.history, past.surprises, self.representations)
+            past.memos[self.name] = Similar(past.history, past.surprises, self.representations, self._kernels)
         return past.memos[self.name]
 
     def score(self, videos: Videos, past: Past) -> Floats:
@@ -126,11 +139,16 @@ class Precedent(Term):
             pl.Series(f"{name}_content", ridge(self.representations[name].matrix(frame), frame), pl.Float64)
             for name, ridge in self._ridges.items()
         ]
-        return [*frame.select(pl.selectors.ends_with("_vector")), *contents]
+        return [*frame.select(pl.selectors.ends_with("_vector", "_cells")), *contents]
 
     def save(self, folder: Path) -> None:
         centres = {name: asdict(ridge.centre) for name, ridge in self._ridges.items()}
-        values = {"representations": list(self.representations), "centres": centres, "weights": self.weights}
+        values = {
+            "representations": list(self.representations),
+            "centres": centres,
+            "weights": self.weights,
+            "kernels": list(map(asdict, self._kernels)),
+        }
         arrays = {
             f"{name}.{key}": array
             for name, each in self.representations.items()
@@ -152,4 +170,4 @@ class Precedent(Term):
         self._ridges = {
             name: ContentRidge(arrays[f"{name}.slopes"], Trend(**centre)) for name, centre in values["centres"].items()
         }
-        self.weights = values["weights"]
+        self.weights, self._kernels = values["weights"], [Kernel(**kernel) for kernel in values["kernels"]]

@@ -37,6 +37,7 @@ class TrainingSet:
     folds: Folds
     held_out: HeldOut  # the rows that the folds hold out
     stages: "Stages"  # trains networks
+    is_small: bool  # too few rows for a test split
     validates_only: bool  # an encoder has learned from the train rows, so only the val rows are held out
 
 
@@ -59,6 +60,7 @@ class Term:
     reads_vectors: ClassVar[bool] = True  # or the table's cells alone
     fits_on_all_ranks: ClassVar[bool] = False
     adds_inputs: ClassVar[bool] = False  # each input's part of its score is independent of the others
+    leans: ClassVar[bool] = False  # it shrinks weak evidence, so it is also given inputs that are not ruled out
     shows_parts: ClassVar[bool] = False  # answers give each part's probability
     name: str
     settings: Settings
@@ -85,7 +87,7 @@ class Term:
         return {}
 
     def describe(self, videos: Videos) -> list[pl.Series]:
-        """Columns for the history to keep of each video, named NAME_vector or NAME_content."""
+        """Columns for the history to keep of each video, named NAME_vector, NAME_cells or NAME_content."""
         return []
 
     def cam(self, video: Videos, past: Past, name: str, maps: Maps) -> Maps:

@@ -5,7 +5,7 @@ near-copies ten times. Nothing is learned, so a newer history needs no training.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -16,26 +16,37 @@ from scipy import linalg, sparse
 
 from popnet.data.history import History, series_name
 from popnet.inputs.representations import Matrix, Representation
+from popnet.terms.kernel import Kernel, likeness
 
-# Variances of a video's luck and of its channel's level, where its content has 1.
-_NOISE, _LEVEL = 1.0, 1.0
 _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predecessors
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
 @dataclass(frozen=True)
-class _Block:
-    """A stretch of history in one representation. Any prefix of it can be solved from the one factorisation."""
+class _Part:
+    """A stretch of history in one representation."""
 
     features: Matrix  # [past, used features]
     used: NDArray[np.intp] | slice
+    among: NDArray[np.float32]  # [past, past], the likeness of different videos of a series
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A stretch of history. Any prefix of it can be solved from the one factorisation."""
+
+    parts: dict[str, _Part]
     whitening: NDArray[np.float32]  # [past, past], the inverse of the covariance's Cholesky factor
     weights: NDArray[np.float32]  # [past + 1, past]: row p regresses on the first p videos
 
 
 class Similar:
     def __init__(
-        self, history: History, surprises: NDArray[np.float64], representations: Mapping[str, Representation]
+        self,
+        history: History,
+        surprises: NDArray[np.float64],
+        representations: Mapping[str, Representation],
+        kernels: Sequence[Kernel],
     ) -> None:
         """`surprises` is how far each video of the history beat what was expected of it."""
         frame = history.frame.with_columns(surprise=surprises)
@@ -43,33 +54,41 @@ class Similar:
         self._history = History(
             frame.unique(["channel_series", "key"], keep="first", maintain_order=True), history.min_age_days
         )
-        self._representations = representations
+        self._representations, self._kernels = representations, kernels
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["channel_series"].rle_id().to_numpy()
         self._block = lru_cache(maxsize=8)(self._factorise)
 
-    def _factorise(self, name: str, first: int, last: int) -> _Block:
+    def _part(self, name: str, first: int, last: int, decay: float) -> _Part:
         features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
         used: NDArray[np.intp] | slice = slice(None)
         if sparse.issparse(features):
             used = np.unique(features.indices)
             features = features[:, used]
-        likeness = features @ features.T
         series = self._series[first:last]
-        covariance = ((likeness.toarray() if sparse.issparse(likeness) else likeness) + _LEVEL) * (
-            series[:, None] == series
-        )
-        np.fill_diagonal(covariance, 1 + _LEVEL + _NOISE)
+        among = likeness(features, features, decay) * (series[:, None] == series)
+        np.fill_diagonal(among, 0)
+        return _Part(features, used, among)
+
+    def _factorise(self, number: int, first: int, last: int) -> _Block:
+        kernel, series = self._kernels[number], self._series[first:last]
+        parts = {name: self._part(name, first, last, kernel.decays[name]) for name in kernel.variances}
+        covariance = np.float32(kernel.level) * (series[:, None] == series)
+        for name, part in parts.items():
+            covariance += np.float32(kernel.variances[name]) * part.among
+        np.fill_diagonal(covariance, sum(kernel.variances.values()) + kernel.level + 1)
         whitening = linalg.lapack.strtri(linalg.cholesky(covariance, lower=True, check_finite=False), lower=True)[0]
         whitened = whitening @ self._surprises[first:last].astype(np.float32)
         weights = np.vstack([np.zeros_like(whitened), (whitening * whitened[:, None]).cumsum(axis=0)])
-        return _Block(features, used, whitening, weights)
+        return _Block(parts, whitening, weights)
 
     @cached_property
     def _positions(self) -> dict[tuple[str, str, str], list[int]]:
         """By column, series and cell."""
         positions = defaultdict(list)
-        for position, (series, key, test) in enumerate(self._history.frame.select("channel_series", "key", "test").iter_rows()):
+        for position, (series, key, test) in enumerate(
+            self._history.frame.select("channel_series", "key", "test").iter_rows()
+        ):
             positions["key", series, key].append(position)
             if test is not None:
                 positions["test", series, test].append(position)
@@ -103,35 +122,35 @@ class Similar:
         for (begin, stop, _), group in sorted(asked.items()):
             rows, spans = np.array(group)[:, 0], np.array(group)[:, 1:]
             pasts, past_of = np.unique(spans, axis=0, return_inverse=True)
-            for name, matrix in matrices.items():
-                block = self._block(name, begin, stop)
-                lifts[name][rows] = _predict(
-                    block, self._surprises[begin:stop], pasts, past_of, matrix[rows][:, block.used]
-                )
+            for number, kernel in enumerate(self._kernels):
+                if own := {name: matrices[name][rows] for name in kernel.variances if name in matrices}:
+                    for name, lift in _predict(self._block(number, begin, stop), kernel, pasts, past_of, own).items():
+                        lifts[name][rows] = lift
         return lifts
 
     def nearest(self, video: pl.DataFrame, matrices: dict[str, Matrix], count: int) -> pl.DataFrame:
         """The past videos most like one video, with their `similarity`."""
         for block in self._history.recall(video, _DEPTH):
             past = self._history.frame[block.past[block.known]]
-            likeness = [
-                self._representations[name].matrix(past) @ matrix.T
+            alike = [
+                likeness(self._representations[name].matrix(past), matrix, 0)
                 for name, matrix in matrices.items()
                 if abs(matrix).sum()
             ]
-            if likeness:
-                similarity = np.mean([part.toarray() if sparse.issparse(part) else part for part in likeness], axis=0)
+            if alike:
+                similarity = np.mean(alike, axis=0)
                 return past.with_columns(similarity=similarity[:, 0]).sort("similarity", descending=True).head(count)
         return self._history.frame.head(0).with_columns(similarity=0.0)
 
 
-def _predict(
-    block: _Block, surprises: NDArray[np.float64], pasts: NDArray[np.int64], past_of: NDArray[np.intp], videos: Matrix
-) -> NDArray[np.float64]:
-    """pasts: [distinct, 2 + left out]: a start, an end and videos to leave out, in the block; past_of: [videos]."""
+def _regressed(block: _Block, pasts: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """pasts: [distinct, 2 + left out]: a start, an end and videos to leave out, in the block.
+
+    Returns each past video's weight, and whether it is known; both are [distinct, past].
+    """
     start, end, left_out = pasts[:, 0], pasts[:, 1], pasts[:, 2:]
-    positions, each = np.arange(len(surprises)), np.arange(len(pasts))[:, None]
-    weights = block.weights[end]  # [distinct, past]
+    positions, each = np.arange(len(block.whitening)), np.arange(len(pasts))[:, None]
+    weights = block.weights[end]
     known = (positions >= start[:, None]) & (positions < end[:, None])
     if left_out.size:
         # Leaving videos out is a low-rank change, along their columns of the inverse covariance.
@@ -140,13 +159,33 @@ def _predict(
         among_them = np.take_along_axis(columns, left_out[:, None], axis=2)
         weights -= np.einsum("dlp,dl->dp", columns, np.linalg.solve(among_them, weights[each, left_out, None])[..., 0])
         known[each, left_out] = False
-    weights *= known
-    without_content = known @ surprises / (known.sum(axis=1) + (1 + _NOISE) / _LEVEL)
-    level = _LEVEL * weights.sum(axis=1) - without_content
-    slopes = block.features.T @ weights.T  # [features, distinct]
-    if sparse.issparse(videos):
-        cells = videos.tocoo()
-        content = np.bincount(cells.row, cells.data * slopes[cells.col, past_of[cells.row]], videos.shape[0])
-    else:
-        content = np.einsum("vf,vf->v", videos, slopes.T[past_of])
-    return content + level[past_of]
+    return weights * known, known
+
+
+def _content(
+    part: _Part, decay: float, weights: NDArray[np.float32], past_of: NDArray[np.intp], videos: Matrix
+) -> NDArray[np.float64]:
+    """Each video's likeness to its past, times the weights. past_of: [videos], a row of `weights`."""
+    videos = videos[:, part.used]
+    if decay:
+        return np.einsum("vp,vp->v", likeness(videos, part.features, decay), weights[past_of])
+    slopes = part.features.T @ weights.T  # [features, distinct]
+    if not sparse.issparse(videos):
+        return np.einsum("vf,vf->v", videos, slopes.T[past_of])
+    cells = videos.tocoo()
+    return np.bincount(cells.row, cells.data * slopes[cells.col, past_of[cells.row]], videos.shape[0]).astype(float)
+
+
+def _predict(
+    block: _Block, kernel: Kernel, pasts: NDArray[np.int64], past_of: NDArray[np.intp], matrices: Mapping[str, Matrix]
+) -> dict[str, NDArray[np.float64]]:
+    """Each representation's part. What past videos have in common is the channel's level, and is taken off."""
+    weights, known = _regressed(block, pasts)
+    shares = known / (known.sum(axis=1, keepdims=True) + (sum(kernel.variances.values()) + 1) / kernel.level)
+    lifts = {}
+    for name, matrix in matrices.items():
+        part = block.parts[name]
+        common = np.einsum("dp,dp->d", shares.astype(np.float32) @ part.among, weights)
+        content = _content(part, kernel.decays[name], weights, past_of, matrix)
+        lifts[name] = kernel.variances[name] * (content - common[past_of])
+    return lifts

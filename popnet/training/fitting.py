@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from popnet import launch
+from popnet.data.catalogue import Catalogue
 from popnet.data.folds import make_folds
 from popnet.data.history import History
 from popnet.data.targets import Target
@@ -57,7 +58,8 @@ def fit_start(frame: pl.DataFrame, known: pl.DataFrame, target: Target, settings
     )
 
 
-def _training_set(videos: Videos, known: Videos, start: Start, split_kind: str, stages: Stages) -> TrainingSet:
+def _training_set(videos: Videos, known: Videos, start: Start, catalogue: Catalogue, stages: Stages) -> TrainingSet:
+    split_kind = catalogue.split_kind
     frame, target, validates_only = videos.frame, start.target, bool(stages.settings.finetune.inputs)
     folds = make_folds(frame, split_kind)
     tests = group_numbers(frame, "test") if target.divisor.compares_arms else np.zeros(len(videos), np.int64)
@@ -69,7 +71,9 @@ def _training_set(videos: Videos, known: Videos, start: Start, split_kind: str, 
     if validates_only:
         held = replace(held, rows=(frame["split"] == "val").to_numpy(), rolling=True)
     residuals = start.labels.residual * start.labels.unit
-    return TrainingSet(videos, known, target, start.baseline, residuals, folds, held, stages, validates_only)
+    return TrainingSet(
+        videos, known, target, start.baseline, residuals, folds, held, stages, catalogue.is_small, validates_only
+    )
 
 
 def _centred(weights: Weights, scores: Scores, rows: np.ndarray, outcomes: Floats, cut: float) -> tuple[Weights, Curve]:
@@ -82,10 +86,10 @@ def _centred(weights: Weights, scores: Scores, rows: np.ndarray, outcomes: Float
 
 
 def fit_model(
-    videos: Videos, known: Videos, inputs: Inputs, start: Start, split_kind: str, stages: Stages
+    videos: Videos, known: Videos, inputs: Inputs, start: Start, catalogue: Catalogue, stages: Stages
 ) -> Model | None:
     """All ranks train the networks. Rank 0 does the rest, and alone returns the model."""
-    settings, training = stages.settings, _training_set(videos, known, start, split_kind, stages)
+    settings, training = stages.settings, _training_set(videos, known, start, catalogue, stages)
     terms, found = build_parts(settings.terms, Term, settings=settings, inputs=inputs), {}
     for name, term in sorted(terms.items(), key=lambda pair: not pair[1].fits_on_all_ranks):
         if (launch.rank() == 0 or term.fits_on_all_ranks) and (scores := term.fit(training)):
@@ -106,14 +110,20 @@ def _stack(
     proofs = prove([(own_rows[name], each.by_input) for name, each in found.items()])
     evidence = {name: proofs[name] for name in (*inputs, *proofs) if name in proofs}
     proven = [name for name, proof in evidence.items() if proof["helps"] or not has_baseline]
-    kept = {name: term.keep(proven, found[name], training) for name, term in terms.items()}
+    likely = [
+        name for name, proof in evidence.items() if name in proven or proof["z"] > training.held_out.leaning_bar()
+    ]
+    kept = {name: term.keep(likely if term.leans else proven, found[name], training) for name, term in terms.items()}
     parts = {name: part for each in found.values() for name, part in each.parts.items()}
     scores = replace(start.scores, terms={name: score for name, (_, score) in kept.items()}, parts=parts)
 
     held = replace(training.held_out, rows=np.all([each.rows for each in own_rows.values()], axis=0))
     weights = Weights(0.0, target.cut, dict.fromkeys(terms, 1.0))
     if has_baseline:
-        shares = held.weigh({name: score for name, (read, score) in kept.items() if read})
+        shares = held.weigh(
+            {name: score for name, (read, score) in kept.items() if read},
+            {name: float(terms[name].leans) for name in kept},
+        )
         weights = Weights(1.0, 0.0, dict.fromkeys(terms, 0.0) | shares)
     rows, outcomes = held.rows, frame["y"].to_numpy()
     weights, curve = _centred(weights, scores, rows, outcomes, target.cut)

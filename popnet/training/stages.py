@@ -44,10 +44,10 @@ class Stages:
     settings: Settings
     folder: Path
     logger: Logger | None
-    fold: int | None = None
+    fold: str | None = None
 
-    def for_fold(self, number: int, train: Rows, val: Rows) -> "Stages":
-        return replace(self, train=train, val=val, folder=self.folder / f"fold {number}", logger=None, fold=number)
+    def for_fold(self, name: str, train: Rows, val: Rows) -> "Stages":
+        return replace(self, train=train, val=val, folder=self.folder / name, logger=None, fold=name)
 
     @property
     def _is_distributed(self) -> bool:
@@ -144,7 +144,7 @@ class Stages:
         data = VideoDataModule(
             inputs, self.labels, self.train, self.val, batch_size=settings.trainer.batch_size, seed=stage.seed
         )
-        title = stage.name if self.fold is None else f"fold {self.fold}, {stage.name}"
+        title = stage.name if self.fold is None else f"{self.fold}, {stage.name}"
         bar = progress(title, settings.trainer.max_epochs, "epoch")
         with plain_interruptions(), warnings.catch_warnings(action="ignore"), bar:
             trainer = build_trainer(

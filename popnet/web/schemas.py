@@ -1,7 +1,7 @@
 """The JSON of the API. Requests name media by upload ids alone; results hold more keys than are listed."""
 
 from collections.abc import Iterable
-from datetime import date
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -21,7 +21,7 @@ class Context(BaseModel):
     channel: Annotated[str, Field(max_length=300)] | None = None
     followers: Annotated[float, Field(gt=0)] | None = None
     format: Literal["short", "long"] | None = None
-    published: date | None = None
+    published: datetime | None = None
     id: Text | None = None
     age_days: Annotated[float, Field(ge=0)] | None = None
 

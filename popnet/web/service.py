@@ -62,8 +62,8 @@ class Service:
         """By column, those that this run reads."""
         return {
             column.name: self.store.get(upload, column.kind, column.name)
-            for column in self.predictor.inputs.columns
-            if column.is_file and (upload := getattr(asked, column.name))
+            for column in self.predictor.inputs.table_columns
+            if column.name in self.predictor.inputs.files_read and (upload := getattr(asked, column.name))
         }
 
     def _pictures(self, asked: Context) -> dict[str, Item]:

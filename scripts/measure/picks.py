@@ -86,7 +86,9 @@ def _smeared(pixels: np.ndarray, box: list[float], random: np.random.Generator) 
     streak[length // 2] = 1
     streak = cv2.warpAffine(streak, cv2.getRotationMatrix2D([length / 2 - 0.5] * 2, random.uniform(0, 180), 1), None)
     is_motion, result = random.random() < 0.5, pixels.copy()
-    soft = cv2.filter2D(pixels, -1, streak / streak.sum()) if is_motion else cv2.GaussianBlur(pixels, (0, 0), length / 4)
+    soft = (
+        cv2.filter2D(pixels, -1, streak / streak.sum()) if is_motion else cv2.GaussianBlur(pixels, (0, 0), length / 4)
+    )
     result[top:bottom, left:right] = soft[top:bottom, left:right]
     return result
 

@@ -28,6 +28,12 @@ CASES = {
     "yt-search-2026-dated": Case("yt-search-2026/videos.csv.gz", ("split",)),
     "yt-trending": Case("yt-trending/videos.csv", ("channel", "published", "category")),
     "yt-thumbnails": Case("yt-thumbnails/videos.csv", ("published",), ("target=views",)),
+    "yt-thumbnails-no-duration": Case("yt-thumbnails/videos.csv", ("published", "duration"), ("target=views",)),
+    "yt-thumbnails-picture": Case(
+        "yt-thumbnails/videos.csv", ("published", "duration", "headline", "category"), ("target=views",)
+    ),
+    "vine-2015": Case("vine-2015/videos.csv.gz"),
+    "tiktok-transcripts": Case("tiktok-transcripts/videos.csv.gz"),
     "yt-datascience": Case("yt-datascience-catalogues/videos.csv.gz"),
     "upworthy": Case("upworthy/arms.csv.gz", overrides=("target=clicks",)),
     "bilibili": Case("bilibili/videos.csv"),
