@@ -2,9 +2,12 @@ import json
 import os
 import shutil
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests themselves run side by side
+
 import numpy as np
 import polars as pl
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from making import BAD, FILLER, GOOD, headlines, with_thumbnails
 from serving import served
@@ -21,14 +24,31 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not gpu():
         pytest.skip("needs a CUDA GPU")
-    for marker, program in (("browser", "chromium"), ("nginx", "nginx")):
+    for marker, program in (("browser", "chromium"), ("nginx", "nginx"), ("espeak", "espeak-ng")):
         if item.get_closest_marker(marker) and not shutil.which(program):
             pytest.skip(f"needs {program} on the PATH")
 
 
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Has a folder filled by the first of the test processes that asks for it."""
+    common = tmp_path_factory.getbasetemp()
+    common = common.parent if "PYTEST_XDIST_WORKER" in os.environ else common
+
+    def made(name, make):
+        with FileLock(common / f"{name}.lock"):
+            if not (common / f"{name}.done").exists():
+                (common / name).mkdir(exist_ok=True)
+                make(common / name)
+                (common / f"{name}.done").touch()
+        return common / name
+
+    return made
+
+
 @pytest.fixture(scope="session", autouse=True)
-def shared_cache(tmp_path_factory):
-    os.environ["POPNET_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def shared_cache(once):
+    os.environ["POPNET_CACHE"] = str(once("cache", lambda _: None))
 
 
 @pytest.fixture
@@ -63,15 +83,16 @@ def headline_run(tmp_path_factory, dated_table, quick):
 
 
 @pytest.fixture(scope="session")
-def clips(tmp_path_factory):
+def clips(once):
     """The demo's synthetic catalogue, in which a balloon brings the views."""
-    return draw_catalogue(tmp_path_factory.mktemp("clips"), 100)
+    return once("clips", lambda folder: draw_catalogue(folder, 100)) / "videos.csv"
 
 
 @pytest.fixture(scope="session")
-def video_run(clips):
+def video_run(clips, once):
     """The default model and the default words, on six frames of each clip."""
-    return popnet.train(clips, clips.parent / "run", overrides=["features.frames=6", "trainer.max_epochs=12"])
+    settings = ["features.frames=6", "trainer.max_epochs=12", "split.least_test=0"]
+    return popnet.load(once("video run", lambda folder: popnet.train(clips, folder, overrides=settings)))
 
 
 @pytest.fixture(scope="session")

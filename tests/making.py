@@ -43,15 +43,16 @@ def encode(
 
 
 def numbered(count, size=(32, 128)):
-    """Frames that show their number as eight black or white bars."""
+    """Frames that show their number as eight grey or white stripes."""
     bits = (np.arange(count)[:, None] >> np.arange(8)) & 1
     return [
-        np.broadcast_to(np.repeat(255 * row, size[1] // 8)[None, :, None], (*size, 3)).astype(np.uint8) for row in bits
+        np.broadcast_to(np.repeat(55 + 200 * row, size[1] // 8)[None, :, None], (*size, 3)).astype(np.uint8)
+        for row in bits
     ]
 
 
 def number_on(pixels):
-    bars = pixels[:, pixels.shape[1] // 16 :: pixels.shape[1] // 8].mean(axis=(0, 2)) > 127
+    bars = pixels[:, pixels.shape[1] // 16 :: pixels.shape[1] // 8].mean(axis=(0, 2)) > 155
     return int(bars @ (1 << np.arange(8)))
 
 

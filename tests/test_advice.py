@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
 from making import encode, headlines, number_on, numbered
-from PIL import Image, ImageFilter
-from sklearn.datasets import load_sample_images
+from PIL import Image
 
 import popnet
 from popnet import PopnetError
-from popnet.advice.thumbnails import crop_around
+from popnet.cli import show
 from popnet.encoders import jobs
-from popnet.media.quality import Look, faults
 from popnet.media.video import open_video
 
 
@@ -42,9 +40,25 @@ def test_a_run_that_learned_nothing_calls_every_headline_tied(tmp_path, quick):
     ] * 2
 
 
-def test_a_run_that_saw_no_pictures_refuses_to_pick_one(headline_run, balloon, tmp_path):
-    with pytest.raises(PopnetError, match="saw no pictures"):
-        headline_run.thumbnails(balloon, out=tmp_path)
+def test_a_run_that_saw_no_pictures_picks_by_craft_and_prints_no_lift(headline_run, balloon, tmp_path):
+    video = {"headline": "our secret", "channel": "Channel 1"}
+    picks = headline_run.thumbnails(balloon, out=tmp_path / "a", **video)
+    assert [pick["time"] for pick in picks] == [pick["time"] for pick in popnet.thumbnails(balloon, out=tmp_path / "b")]
+    assert {(pick["lift"], pick["score"]) for pick in picks} == {(None, headline_run.predict(**video)[0]["score"])}
+    assert "saw no pictures" in picks[0]["warnings"][0] and "views " not in next(show.thumbnails(picks))
+
+
+def test_the_best_opening_holds_the_cause_and_is_scored_as_that_cut(video_run, headline_run, scenes, tmp_path, cli):
+    frames = [scenes[0] if second == 11 else np.roll(scenes[1], 9 * second, axis=1) for second in range(16)]
+    video = encode(tmp_path / "a.mp4", frames, rate=1, qp="0")
+    status, ranked, _ = cli("openings", video_run.path, video, "--channel", "Meadow")
+    assert status == 0 and sorted(row["start"] for row in ranked) == list(range(11))
+    assert {row["start"] for row in ranked if row["tied_with_best"]} <= {6, 7, 8, 9, 10}
+    cut = encode(tmp_path / "cut.mp4", frames[int(ranked[0]["start"]) :], rate=1, qp="0")
+    assert ranked[0]["score"] == pytest.approx(video_run.predict(video=cut, channel="Meadow")[0]["score"], abs=1e-3)
+    assert [row["start"] for row in video_run.openings(encode(tmp_path / "b.mp4", frames[:2], rate=1))] == [0]
+    with pytest.raises(PopnetError, match="saw no videos"):
+        headline_run.openings(video)
 
 
 @pytest.mark.parametrize(("name", "seconds", "at"), [("a.mp4", 30, 23), ("long.mp4", 200, 150), ("a.ts", 10, 7)])
@@ -69,7 +83,7 @@ def test_a_window_narrows_the_search_and_a_crop_keeps_the_evidence(video_run, sc
 
 
 @pytest.mark.parametrize(
-    ("shown", "reason"), [("still", "look alike"), ("fade", "2 black"), ("black", "Every frame looked at is poor")]
+    ("shown", "reason"), [("still", "look alike"), ("fade", "2 black"), ("black", "Every frame looked at has a flaw")]
 )
 def test_there_is_always_a_thumbnail_and_a_shortfall_is_explained(video_run, scenes, tmp_path, shown, reason):
     frames = {"still": [scenes[0]] * 2, "fade": [scenes[0] * 0, scenes[0]], "black": [scenes[0] * 0] * 2}[shown]
@@ -87,28 +101,6 @@ def test_ready_made_pictures_are_ranked_and_a_bad_one_is_named(video_run, scenes
         (str(tmp_path / name), None) for name in ("z.png", "a.png")
     ]
     assert "bad.jpg" in picks[0]["warnings"][-1]
-
-
-def test_poor_frames_are_told_from_good_ones():
-    first, second = (photo[:270, 100:580] for photo in load_sample_images().images)
-    blurred = np.asarray(Image.fromarray(first).filter(ImageFilter.GaussianBlur(3)))
-    frames = [
-        first * 0,
-        first * 0 + 128,
-        blurred,
-        first,
-        np.roll(first, 8, axis=1),
-        np.roll(first, 16, axis=1),
-        first,
-        first // 2 + second // 2,
-        second,
-    ]
-    found = faults([index / 2 for index in range(len(frames))], [Look.of(frame) for frame in frames])
-    assert found == ["black", "flat", "blurred", None, None, None, None, "mid-transition", None]
-
-
-def test_a_crop_without_heat_is_centred():
-    assert crop_around(np.zeros((7, 7), np.float32), 160, 90, 1) == (slice(0, 90), slice(35, 125))
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx265"), ("a.mkv", "libx264"), ("a.webm", "libvpx-vp9")])

@@ -52,8 +52,7 @@ def page_text(path):
 @given(headline=st.none() | HEADLINES, channel=CHANNELS, chosen=st.sets(st.integers(0, 7), min_size=4, max_size=4))
 def test_picks_come_in_predicts_order_and_with_its_scores(run, candidates, tmp_path_factory, headline, channel, chosen):
     if not run.predictor.inputs.pictures:
-        with pytest.raises(popnet.PopnetError, match="saw no pictures"):
-            run.thumbnails(candidates, out=tmp_path_factory.mktemp("picks"))
+        assert {pick["lift"] for pick in run.thumbnails(candidates[:2], out=tmp_path_factory.mktemp("picks"))} == {None}
         return
     video, pictures = {"headline": headline, "channel": channel}, [candidates[index] for index in chosen]
     picks = run.thumbnails(pictures, out=tmp_path_factory.mktemp("picks"), **video)

@@ -205,3 +205,20 @@ def test_the_demo_runs_and_says_that_it_is_synthetic(tmp_path, cli, glove):
     assert list((tmp_path / "demo").glob("explanation/frame_*.png")) and list(
         (tmp_path / "demo").glob("run/tensorboard/events*")
     )
+
+
+def test_a_map_that_fails_its_deletion_test_says_so(video_run, balloon, explained, tmp_path, monkeypatch):
+    assert explained["heatmap_faithful"] == {"frames": True}
+    for term in video_run.predictor.model.terms.values():
+        monkeypatch.setattr(term, "cam", lambda *arguments, cam=term.cam: -cam(*arguments))
+    result = video_run.explain(out=tmp_path, video=balloon)
+    assert result["heatmap_faithful"] == {"frames": False}
+    assert "no better than chance" in (tmp_path / "explanation.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("colour", [(224, 172, 140), (110, 66, 44), (170, 70, 50)], ids=["pale", "dark", "brick"])
+def test_heat_shows_in_brightness_alone(colour):
+    heat = np.zeros((7, 7), np.float32)
+    heat[2, 2] = 1
+    grey = np.asarray(Image.fromarray(overlay(np.full((140, 140, 3), colour, np.uint8), heat)).convert("L"))
+    assert grey[50, 50] > 2 * int(grey[120, 120])

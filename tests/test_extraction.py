@@ -29,7 +29,7 @@ from popnet.media.workers import Workers
 from popnet.settings import compose_settings
 
 FEW = ["features.frames=3"]
-RESNET = resolved_backbone(compose_settings().backbone)
+RESNET = resolved_backbone(compose_settings(["backbone=resnet50"]).backbone)
 
 
 def make_table(folder, count):

@@ -9,12 +9,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from making import encode, noise, number_on, numbered
-from PIL import Image
+from PIL import Image, ImageCms
+from sklearn.datasets import load_sample_image
 
 from popnet.encoders.jobs import read_sizes
 from popnet.errors import MediaError
 from popnet.media import files
+from popnet.media.bars import without_bars
 from popnet.media.picture import read_picture
+from popnet.media.scaling import Preprocessing
+from popnet.media.writing import write_video
 
 OPENING = [index / 3 for index in range(18)]
 
@@ -198,3 +202,70 @@ def test_a_decoder_that_hides_a_large_size_does_not_make_the_video_damaged(tmp_p
     path = encode(tmp_path / "a.mp4", [np.zeros((side, side - 2, 3), np.uint8)], codec="mjpeg", pix_fmt="yuvj420p")
     with pytest.raises(MediaError, match="8998 × 9000 pixels, over the limit") if refused else nullcontext():
         assert len(frames_at(path, [0])) == 1
+
+
+PHOTO = load_sample_image("china.jpg")[:216, 100:484]
+
+
+@pytest.mark.parametrize("widths", [(40, 0), (0, 90), (30, 50)], ids=["letterbox", "pillarbox", "both"])
+def test_black_bars_are_trimmed_from_pictures_and_frames(tmp_path, widths):
+    barred = np.pad(PHOTO, [(widths[0],) * 2, (widths[1],) * 2, (0, 0)])
+    for name in ("a.png", "a.jpg"):
+        Image.fromarray(barred).save(tmp_path / name)
+    np.testing.assert_array_equal(read_picture(tmp_path / "a.png"), PHOTO)
+    assert (
+        read_picture(tmp_path / "a.jpg").shape
+        == frames_at(encode(tmp_path / "a.mp4", [barred]))[0].shape
+        == PHOTO.shape
+    )
+    assert read_picture(tmp_path / "a.png", how=Preprocessing(as_shown=False)).shape == barred.shape
+
+
+def test_darkness_is_no_bar_and_a_caption_in_a_bar_stays():
+    night = (PHOTO * np.hanning(216)[:, None, None] ** 2).astype(np.uint8)
+    flower, half = load_sample_image("flower.jpg"), np.pad(PHOTO, [(100, 0), (0, 0), (0, 0)])
+    assert [without_bars(each).shape for each in (night, flower, half)] == [night.shape, flower.shape, half.shape]
+    captioned = np.pad(PHOTO, [(100, 100), (0, 0), (0, 0)])
+    captioned[60:80, 100:280:4] = 255
+    assert 216 + 40 < len(without_bars(captioned)) < 216 + 60
+
+
+@pytest.mark.parametrize(("size", "matrix"), [((720, 1280), "ITU709"), ((360, 640), "ITU601")])
+def test_untagged_video_has_the_colours_that_a_player_assumes(tmp_path, size, matrix):
+    green = av.VideoFrame.from_ndarray(np.full((*size, 3), (20, 200, 40), np.uint8), "rgb24")
+    planes = green.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range=1).to_ndarray()
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 1, width=size[1], height=size[0])
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")), *stream.encode()])
+    np.testing.assert_allclose(frames_at(tmp_path / "a.mp4")[0].mean(axis=(0, 1)), (20, 200, 40), atol=3)
+
+
+def test_written_video_is_tagged(tmp_path):
+    write_video(tmp_path / "a.mp4", [np.full((48, 64, 3), (20, 200, 40), np.uint8)], 1)
+    with av.open(str(tmp_path / "a.mp4")) as container:
+        frame = next(container.decode(video=0))
+    luma = 16 + 219 / 255 * (0.2126 * 20 + 0.7152 * 200 + 0.0722 * 40)
+    assert frame.colorspace == 1 and frame.to_ndarray()[0, 0] == pytest.approx(luma, abs=1.5)
+
+
+@pytest.mark.parametrize("longest", [np.inf, 100])
+def test_interlaced_video_shows_one_instant(tmp_path, longest):
+    woven = np.full((216, 384, 3), 60, np.uint8)
+    woven[::2, 40:120] = woven[1::2, 240:320] = 230
+    path = encode(tmp_path / "a.mp4", [woven] * 3, flags="+ildct+ilme", x264opts="tff=1")
+    grey = read_sizes(str(path), [0], [None], longest)[0][0][..., 1]
+    assert sorted(grey[4:-4, round(place * grey.shape[1])].mean() for place in (0.2, 0.73)) == pytest.approx(
+        [60, 230], abs=8
+    )
+
+
+def test_heic_float_tiff_and_colour_profiles_are_read_as_shown(tmp_path):
+    Image.fromarray(PHOTO).save(tmp_path / "named.jpg", "HEIF", quality=90)
+    assert np.abs(read_picture(tmp_path / "named.jpg") - PHOTO.astype(int)).mean() < 4
+    Image.fromarray(np.full((8, 8), 0.6, np.float32)).save(tmp_path / "a.tif")
+    assert read_picture(tmp_path / "a.tif").mean() == 153
+    # sRGB's own profile, with its red and green primaries exchanged
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"_XYZ").replace(b"gXYZ", b"rXYZ").replace(b"_XYZ", b"gXYZ")
+    Image.new("RGB", (8, 8), (200, 40, 90)).save(tmp_path / "a.png", icc_profile=swapped)
+    np.testing.assert_allclose(read_picture(tmp_path / "a.png")[0, 0], (40, 200, 90), atol=2)

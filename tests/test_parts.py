@@ -35,13 +35,12 @@ def forty(clips):
 @pytest.mark.parametrize(
     "part",
     [
-        "pooling=attention",
+        "pooling=spatial",
         "pooling=mean",
         "pooling=lstm",
         "fusion=joint",
         "words=contextual",
-        "backbone=dinov2",
-        "backbone=timm backbone.name=resnet18.a1_in1k",
+        "backbone=dinov2 features.frames=2",
         "+backbone@inputs.frames.backbone=resnet50",
     ],
 )

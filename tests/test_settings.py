@@ -51,6 +51,7 @@ def test_a_wrong_setting_is_named(override):
 
 def test_a_pinned_revision_belongs_to_its_own_backbone():
     pinned, other = (
-        resolved_backbone(compose_settings(each).backbone) for each in ([], ["backbone.name=resnet18.a1_in1k"])
+        resolved_backbone(compose_settings(each).backbone)
+        for each in (["backbone=resnet50"], ["backbone.name=resnet18.a1_in1k"])
     )
     assert len(pinned.revision) == len(other.revision) == 40 and pinned.revision != other.revision

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -19,8 +20,10 @@ from popnet.evaluation.units import with_units
 from popnet.evaluation.verdict import judge
 from popnet.inputs.collection import Inputs
 from popnet.inputs.nystroem import Nystroem
+from popnet.inputs.representations import Words
 from popnet.inputs.videos import Videos
 from popnet.settings import compose_settings
+from popnet.terms.kernel import Kernel
 from popnet.terms.ridge import fit_ridges
 from popnet.terms.similar import Similar
 
@@ -52,7 +55,9 @@ def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, ar
     ).frame.with_columns(test=(pl.int_range(pl.len()) // arms).cast(pl.String))
     ngrams, history = Inputs.of(compose_settings())["headline"].representations()[0], History(frame, 14)
     ngrams.fit(Videos(frame, {}))
-    similar = Similar(history, history.frame["y"].to_numpy(), {"ngrams": ngrams})
+    similar = Similar(
+        history, history.frame["y"].to_numpy(), {"ngrams": ngrams}, [Kernel({"ngrams": 1.0}, {"ngrams": 0}, 1.0)]
+    )
     lifts = similar.lifts(frame, {"ngrams": ngrams.matrix(frame)})["ngrams"]
     for index in range(0, frame.height, 13):
         row = frame.row(index, named=True)
@@ -63,6 +68,25 @@ def test_similar_videos_equal_a_gaussian_process_solved_for_each_video(dated, ar
         theirs, own = ngrams.matrix(past).toarray(), ngrams.matrix(frame[index]).toarray()[0]
         guess = (theirs @ own + 1) @ np.linalg.solve(theirs @ theirs.T + 1 + np.eye(past.height), past["y"].to_numpy())
         assert lifts[index] == pytest.approx(guess - past["y"].sum() / (past.height + 2), abs=2e-3)
+
+
+def test_the_kernel_finds_the_variances_that_made_the_outcomes():
+    random, count = np.random.default_rng(0), 3000
+    groups = {name: random.integers(12, size=count) for name in ("strong", "idle")}
+    channels = np.arange(count) // 60
+    frame = pl.DataFrame({name: each.astype(str) for name, each in (groups | {"channel": channels}).items()})
+    frame = frame.with_columns(
+        key=np.arange(count), format=pl.lit("long"), published=pl.lit(None, pl.Datetime), test=None
+    )
+    outcomes = random.normal(0, 2**0.5, (50, 12))[channels, groups["strong"]] + random.normal(0, 2, 50)[channels]
+    history = History(frame.with_columns(y=outcomes + random.normal(size=count)), 0)
+    words = {name: Words(name=name, input=name, cells=itemgetter(name), variance=0.5) for name in groups}
+    for each in words.values():
+        each.fit(Videos(frame, {}))
+    kernel = Kernel.fit(history, history.frame["y"].to_numpy(), words)
+    assert [kernel.variances["strong"], kernel.level] == pytest.approx([2, 4], rel=0.3) and kernel.variances[
+        "idle"
+    ] < 0.1
 
 
 def measured(scores, outcomes, channels):

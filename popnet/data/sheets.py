@@ -181,7 +181,10 @@ def _read_json_lines(text: io.TextIOWrapper, path: Path) -> tuple[pl.DataFrame, 
 
 
 def _as_text(value: object) -> str | None:
-    return None if value is None or isinstance(value, list | dict) else str(value)
+    """A list of texts, such as tags, is one cell."""
+    if isinstance(value, list):
+        return ", ".join(value) or None if all(isinstance(each, str) for each in value) else None
+    return None if value is None or isinstance(value, dict) else str(value)
 
 
 def _from_frame(frame: Any) -> pl.DataFrame:
@@ -204,6 +207,7 @@ def _tidy(name: str, folder: Path, cells: pl.DataFrame, rows: pl.Series) -> Shee
         stripped = pl.col(column).cast(pl.String).str.strip_chars()
         return pl.when(stripped != "").then(stripped)
 
+    cells = cells.with_columns(pl.col(pl.List(pl.String)).list.join(", "))
     cells = cells.select(
         text(column, kind) for column, kind in cells.schema.items() if not kind.is_nested() and kind != pl.Binary
     )

@@ -59,8 +59,21 @@ def thumbnails(data: Path, work: Path) -> None:
         print(f"trained on {name}: the first pick is in the planted second in {hits} of {LONG_CLIPS}")
 
 
+def openings(data: Path, work: Path) -> None:
+    footage, random, hits = load_footage(data / "clips/videos"), np.random.default_rng(3), 0
+    with tempfile.TemporaryDirectory() as folder:
+        run, clip = (
+            popnet.train(planted_catalogue(work, data / "clips/videos", _other_pictures(data)), folder),
+            work / "cut.mp4",
+        )
+        for index in range(LONG_CLIPS):
+            start = plant(clip, footage[index % len(footage)], flower(random), 30, random)["start"]
+            hits += -1 < start - run.openings(clip)[0]["start"] < 6
+    print(f"the best opening shows the cause in its first six seconds in {hits} of {LONG_CLIPS}")
+
+
 def explanations(data: Path, _: Path) -> None:
-    for name in ("yt-channels-2018", "yt-trending"):
+    for name in ("yt-channels-2018", "yt-thumbnails"):
         with trained(data, name) as run:
             print(name, run.evaluate(explanations=True)["explanations"])
 
@@ -98,7 +111,7 @@ def shuffled(data: Path, _: Path) -> None:
         print("yt-channels-2018, shuffled:", popnet.train(table, folder).metrics["verdict"])
 
 
-PARTS = {part.__name__: part for part in (thumbnails, explanations, headlines, shuffled)}
+PARTS = {part.__name__: part for part in (thumbnails, openings, explanations, headlines, shuffled)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -15,8 +15,8 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,7 @@ from popnet.encoders.word_files import prepared_words, resolved_words
 from popnet.encoders.words import Words
 from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.nets.grad_cam import grad_cam
-from popnet.settings import compose_settings
+from popnet.settings import BackboneSettings, compose_settings
 
 VIDEO = {"headline": "A morning above the valley: the secret path", "channel": "Meadow"}
 
@@ -82,12 +82,13 @@ class Checks:
     @cached_property
     def settings(self) -> list[str]:
         """Pretrained weights where the machine has them, and random ones where not."""
-        backbone, words = compose_settings().backbone, compose_settings(["words=contextual"]).words
+        backbone, words = compose_settings(["backbone=resnet50"]).backbone, compose_settings(["words=contextual"]).words
         settings = ["words=contextual", "features.frames=6", "trainer.max_epochs=10", "model=paper", "logger=csv"]
         if self.device == "cpu":
             settings.append("backbone=tiny")
-        elif not has_weights(lambda: load_backbone(resolved_backbone(backbone))):
-            settings.append("backbone.pretrained=false")
+        else:
+            is_pretrained = has_weights(lambda: load_backbone(resolved_backbone(backbone)))
+            settings += ["backbone=resnet50", f"backbone.pretrained={is_pretrained}"]
         if self.device == "cpu" or not has_weights(lambda: prepared_words(resolved_words(words))):
             vocabulary = pl.read_csv(self.table)["headline"].str.to_lowercase().str.extract_all(r"\w+").explode()
             settings.append(f"words.path={write_random_bert(self.work / 'bert', vocabulary.to_list(), layers=4)}")
@@ -113,7 +114,17 @@ class Checks:
         return float(subprocess.run(words, env=environment, stdout=subprocess.PIPE, check=True, timeout=240).stdout)
 
     def backbone(self) -> str:
-        settings = resolved_backbone(compose_settings(self.settings).backbone)
+        return self._backbone(resolved_backbone(compose_settings(self.settings).backbone))
+
+    def towers(self) -> str:
+        found = []
+        for name in ("clip", "siglip2"):
+            settings = resolved_backbone(compose_settings([f"backbone={name}"]).backbone)
+            is_pretrained = has_weights(partial(load_backbone, settings))
+            found.append(f"{name}: {self._backbone(replace(settings, pretrained=is_pretrained))}")
+        return ". ".join(found)
+
+    def _backbone(self, settings: BackboneSettings) -> str:
         pixels = np.concatenate(
             [jobs.read_pixels(str(path), [0, 2, 4, 5]) for path in sorted(self.table.parent.glob("videos/*"))[:4]]
         )
@@ -244,7 +255,18 @@ class StopOnce(Callback):
             raise InterruptedError
 
 
-NAMES = ("backbone", "words", "extraction", "training", "prediction", "explanations", "resuming", "finetuning", "ranks")
+NAMES = (
+    "backbone",
+    "towers",
+    "words",
+    "extraction",
+    "training",
+    "prediction",
+    "explanations",
+    "resuming",
+    "finetuning",
+    "ranks",
+)
 
 
 def main() -> int:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,11 @@ from inputs import headline_run, looped, synthetic_log, synthetic_table, synthet
 from server import time_headlines, time_videos
 from timing import POPNET, Cost, measure, side_by_side
 
-from popnet.encoders.backbone import load_backbone
 from popnet.encoders.encoder import Encoder, resolved_backbone
 from popnet.encoders.hub import from_hub
-from popnet.explain.explanation import look_at_row
+from popnet.explain.explanation import evidence_in, look_at_row
 from popnet.nets.branches import Items
 from popnet.nets.feeding import device_of, gather
-from popnet.nets.grad_cam import grad_cam
 from popnet.settings import compose_settings
 from popnet.terms.neural import NeuralTerm
 
@@ -28,7 +27,7 @@ PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
 
 
 def peer_commands(clips: list[Path], work: Path) -> dict[str, tuple[object, ...]]:
-    backbone = resolved_backbone(compose_settings().backbone)
+    backbone = resolved_backbone(compose_settings(["backbone=resnet50"]).backbone)
     weights = from_hub(f"timm/{backbone.name}", "model.safetensors", backbone.revision)
     graph = Encoder(backbone, "int8").graph.with_name("fp32.onnx")
     return {
@@ -159,26 +158,25 @@ def thumbnails(args: argparse.Namespace) -> None:
         f"thumbnails, {minutes} min at 1080p": looped(clip, args.work / f"{minutes}min.mp4", 60 * minutes)
         for minutes in (1, 10)
     }
-    run = video_run(args.work).path
-    _print(
-        side_by_side(
-            {name: (*POPNET, "thumbnails", run, video, "--out", args.work / "picks") for name, video in videos.items()},
-            args.rounds,
-        )
-    )
+    videos["thumbnails, 7 s at 720p"] = short = make_clips(args.work, "720p", 1, args.footage)[1][0]
+    run, out = video_run(args.work).path, ("--out", args.work / "picks")
+    commands = {name: (*POPNET, "thumbnails", run, video, *out) for name, video in videos.items()}
+    commands["the same without a run"] = (*POPNET, "thumbnails", short, *out)
+    commands["openings, 1 min at 1080p"] = (*POPNET, "openings", run, videos["thumbnails, 1 min at 1080p"])
+    _print(side_by_side(commands, args.rounds))
 
 
 def heatmaps(args: argparse.Namespace) -> None:
-    """From 18 decoded frames to their maps, in this process."""
+    """From 18 decoded frames to their maps, in this process. Ours are of the whole score, and captum's of one term."""
     from captum.attr import LayerGradCam
 
     predictor, (_, clips) = video_run(args.work).predictor, make_clips(args.work, "720p", 1, args.footage)
     row, network = predictor.typed(video=clips[0], headline="A morning"), predictor.model.term(NeuralTerm).network
     seen = look_at_row(predictor, row)
-    inputs, pixels = predictor.prepare(row, seen=seen).inputs, seen["frames"].pixels
-    items, device = gather(inputs, np.array([0]), device_of(network)), device_of(network)
+    video, pixels = predictor.prepare(row, seen=seen), seen["frames"].pixels
+    items, device = gather(video.inputs, np.array([0]), device_of(network)), device_of(network)
     encoder = predictor.inputs["frames"].encoder
-    backbone = load_backbone(encoder.backbone).to(device)
+    backbone = encoder.load().to(device)
 
     def whole(frames: torch.Tensor) -> torch.Tensor:
         return network(
@@ -186,7 +184,7 @@ def heatmaps(args: argparse.Namespace) -> None:
         ).logit
 
     ways = {
-        "popnet": lambda: grad_cam(network, inputs, "frames", encoder.maps(pixels)),
+        "popnet": lambda: evidence_in(predictor, video, {"frames": replace(seen["frames"], maps=encoder.maps(pixels))}),
         "captum": lambda: (
             LayerGradCam(whole, backbone.model.layer4)
             .attribute(torch.tensor(pixels, device=device).float().requires_grad_())
