@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - words: subword
+  - words: auto
   - backbone: default
   - pooling: attention
   - fusion: staged

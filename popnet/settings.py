@@ -59,7 +59,7 @@ class WordSettings:
     max_tokens: int
 
     def __post_init__(self) -> None:
-        _one_of("words.kind", self.kind, "glove", "subword", "contextual")
+        _one_of("words.kind", self.kind, "auto", "glove", "subword", "contextual")
         _require(self.max_tokens >= 1, "words.max_tokens must be at least 1")
 
 

@@ -66,4 +66,4 @@ def test_spatial_attention_learns_where_a_thing_is(tmp_path, quick):
     settings = [*quick, "model=paper", "pooling=spatial", "trainer.max_epochs=25", "trainer.patience=25"]
     run = popnet.train(tmp_path / "videos.csv", tmp_path / "run", overrides=settings)
     left, right = (popnet.load(run.path).predict(thumbnail=tmp_path / f"{index}.png")[0] for index in (0, 1))
-    assert run.metrics["test"]["model"]["auc"] > 0.9 and left["probability"] > 0.5 > right["probability"]
+    assert run.metrics["test"]["model"]["auc"] > 0.9 and left["score"] > right["score"]

@@ -92,6 +92,12 @@ def test_the_usual_is_the_median_of_the_channels_known_videos(dated):
             past = [other for other in past if other["published"] + timedelta(days=14) <= row["published"]][-30:]
         else:
             past = [other for other in past if other["split"] == "train"]
+        if len(past) < 3:  # a channel's first videos are set against each other
+            first = [other for other in rows if other["channel"] == row["channel"]][:10]
+            assert row["offset"] == pytest.approx(
+                statistics.mean(each["value"] for each in first if each["id"] != row["id"])
+            )
+            continue
         assert row["offset"] == pytest.approx(statistics.median(math.log2(other["views"] + 1) for other in past))
 
 

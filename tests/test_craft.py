@@ -38,7 +38,7 @@ def subtitle(picture):
 
 def blink(picture):
     for middle in (222, 300):
-        lid = (middle - 24, 178, middle + 24, 206)
+        lid = (middle - 20, 180, middle + 20, 200)
         ImageDraw.Draw(picture).ellipse(lid, picture.getpixel((middle, 232)))
 
 
@@ -83,9 +83,9 @@ def test_a_tilted_face_is_found(tilt):
 
 def test_a_sharp_instant_between_the_half_seconds_is_found(tmp_path):
     video = encode(
-        tmp_path / "a.mp4", [np.asarray(PORTRAIT) if index == 6 else changed(smear) for index in range(9)], rate=10
+        tmp_path / "a.mp4", [np.asarray(PORTRAIT) if index == 2 else changed(smear) for index in range(4)], rate=10
     )
-    assert [(pick["time"], pick["flaws"]) for pick in popnet.thumbnails(video, out=tmp_path, top=1)] == [(0.6, [])]
+    assert [(pick["time"], pick["flaws"]) for pick in popnet.thumbnails(video, out=tmp_path, top=1)] == [(0.2, [])]
 
 
 def test_a_new_user_gets_a_crop_with_the_face_and_without_bars(tmp_path, cli, monkeypatch):

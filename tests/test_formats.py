@@ -45,8 +45,8 @@ def test_an_ngram_run_of_format_1():
 
 def test_a_default_run_of_format_2(tmp_path, red):
     run = popnet.load(RUNS / "format-2" / "default")
-    answer = run.explain(out=tmp_path / "why", thumbnail=red, **VIDEO)
+    answer = run.explain(out=tmp_path / "why", thumbnail=red, duration=800, **VIDEO)
     keys = "score", "views_low", "views_high", "usual_views", "age_days", "range_coverage"
-    assert [answer[key] for key in keys] == pytest.approx([3.61545, 59_805, 704_400, 149_932, 165, 0.718], rel=1e-3)
-    assert answer["shares"]["thumbnail"] == 0 and len(answer["similar"]) == 5
-    assert run.evaluate()["test"]["model"]["spearman"] == pytest.approx(0.64130, abs=1e-5)
+    assert [answer[key] for key in keys] == pytest.approx([4.05276, 120_321, 1_106_469, 170_561, 165, 0.8205], rel=1e-3)
+    assert answer["shares"]["thumbnail"] == pytest.approx(-0.0234, abs=1e-3) and len(answer["similar"]) == 5
+    assert run.evaluate()["test"]["model"]["spearman"] == pytest.approx(0.81437, abs=1e-5)

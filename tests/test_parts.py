@@ -14,6 +14,7 @@ import pytest
 import torch
 from making import command, free_port, headlines
 from nbclient import NotebookClient
+from random_bert import write_random_bert
 
 import popnet
 from popnet import PopnetError
@@ -64,6 +65,26 @@ def test_contextual_vectors_tell_meaning_across_languages():
     ).means()
     same, other = torch.cosine_similarity(torch.tensor(means[:1]), torch.tensor(means[1:3])).tolist()
     assert same > 0.9 and other < 0.3 and not means[3].any()
+
+
+def test_the_exported_encoder_equals_pytorchs_own_layers(tmp_path):
+    folder = write_random_bert(tmp_path / "bert", ["a", "secret", "garden", "day"], layers=2)
+    words, texts = (
+        Words(prepared_words(resolved_words(compose_settings(["words=contextual", f"words.path={folder}"]).words)), 48),
+        ["a day", "a secret garden day a day"],
+    )
+    for text in texts:
+        states = torch.tensor(words.states_before([text], 2).take(np.array([0]))[0]).float()
+        for layer in words.context.bert.layers.values():
+            states = layer(states)
+        expected = torch.nn.functional.rms_norm(states[:, 1:-1], states.shape[-1:])
+        np.testing.assert_allclose(words.encode([text]).take(np.array([0]))[0], expected, atol=0.01)
+
+
+@pytest.mark.parametrize(("videos", "kind"), [(40, "contextual"), (1100, "subword")])
+def test_a_small_table_gets_sentence_vectors(tmp_path, videos, kind):
+    popnet.train(headlines(videos, channels=1), tmp_path, overrides=["terms.fusion=null", "logger=none"])
+    assert popnet.load(tmp_path).predictor.settings.words.kind == kind
 
 
 def test_stored_settings_cannot_read_the_environment(headline_run, tmp_path):

@@ -92,6 +92,8 @@ def read_for_training(table: TableSource, settings: Settings, options: dict[str,
 
     check_trainer(settings)
     require_logger(settings.logger)
+    for each in inputs.values() if is_encoded else ():
+        each.adapt_to(usable.rows.frame)
     return read, usable, inputs.only(inputs.found_in(usable.rows.frame, or_in_sources=True), encoded=is_encoded)
 
 
@@ -152,6 +154,7 @@ def _resolved(settings: Settings, inputs: Inputs, catalogue: Catalogue) -> Setti
         "inputs": {name: dict(settings.inputs[name]) for name in inputs},
         "finetune.inputs": tuned,
         "features.precision": settings.features.precision.replace("auto", "fp32"),
+        "words.kind": settings.words.kind.replace("auto", "subword"),
         "split.by": catalogue.split_kind,
         "target.divisor": catalogue.target.divisor.key,
         "trainer.accelerator": "cpu" if device == "cpu" else "gpu",

@@ -51,11 +51,8 @@ def count_entities(texts: pl.Series) -> NDArray[np.int64]:
     ids = [encoding.ids[:_MOST_TOKENS] for encoding in encodings]
     begins = np.array([config["id2label"][str(tag)].startswith("B-") for tag in range(len(config["id2label"]))])
     starts_word, counts = np.array([not piece.startswith("##") for piece in vocabulary]), np.zeros(len(ids), np.int64)
-    for rows, states in tagger.states(ids, (vocabulary.index("[CLS]"), vocabulary.index("[SEP]"))):
-        tags = (
-            (states.cpu() @ tagger.weights["classifier.weight"].T + tagger.weights["classifier.bias"])
-            .argmax(dim=-1)
-            .numpy()
-        )
+    slopes, biases = (tagger.file.get_tensor(f"classifier.{kind}") for kind in ("weight", "bias"))
+    for rows, states in tagger.batches(ids, (vocabulary.index("[CLS]"), vocabulary.index("[SEP]"))):
+        tags = (states[:, 1:-1] @ slopes.T + biases).argmax(axis=-1)
         counts[rows] = (begins[tags] & starts_word[np.array([ids[row] for row in rows])]).sum(axis=1)
     return counts

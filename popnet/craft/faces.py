@@ -110,6 +110,7 @@ def find_faces(pixels: Pixels, *, all_poses: bool = True) -> list[Face]:
 def eye_hits(face: Face, grey: np.ndarray) -> int:
     """How often the cascades, which learned from open eyes, fire on a face that is no profile."""
     square = cv2.resize(face.cut_from(grey), (_EYES_SIDE, _EYES_SIDE), interpolation=cv2.INTER_AREA)
+    square = cv2.GaussianBlur(square, (0, 0), 1.2)  # they learned from small pictures, and glasses put them off
     turn = cv2.getRotationMatrix2D((_EYES_SIDE / 2, _EYES_SIDE / 2), face.tilt or 0, 1)
     upright = cv2.warpAffine(square, turn, square.shape, borderMode=cv2.BORDER_REPLICATE)
     band = upright[

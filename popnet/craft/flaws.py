@@ -34,7 +34,7 @@ _SHARE_OF_A_TILE, _SMEARED_WEIGHT, _SHARE_OF_EDGES = 0.65, 0.4, 0.5
 _SAME_SHOT, _SAME_POSE = 0.6, 0.25  # the most of a picture that differs
 _NEIGHBOURS = 24  # on either side
 _NEIGHBOURS_WITHIN = 1.1  # seconds, from the frame before to the frame after
-_CLOSED_HITS, _OPEN_HITS, _CLEAR_FACE = 30, 45, 96  # the last in pixels
+_OPEN_HITS = 25
 _SHARE_OF_HITS, _OVERHANG = 0.6, 0.06
 _CARD_PLAIN, _SCENE_PLAIN = 0.7, 0.5
 
@@ -94,15 +94,17 @@ def _hidden_faces(look: Look, takes: Takes, beside: Sequence[Look]) -> list[Face
     return beside[0].faces if not look.faces and beside and all(other.faces for other in beside) else []
 
 
-def _has_closed_eyes(look: Look, takes: Takes, *, is_still: bool) -> bool:
-    """In a video only a blink counts, and not sunglasses that are on throughout."""
+def _has_closed_eyes(look: Look, takes: Takes) -> bool:
+    """Against other takes of the same face, since the cascades also miss eyes behind glasses."""
     if look.eye_hits is None:
         return False
-    hits = [other.eye_hits for _, other in takes if other.eye_hits and other.faces[0].is_like(look.faces[0])]
+    hits = [
+        other.eye_hits
+        for _, other in takes
+        if other.eye_hits and other.faces[0].is_like(look.faces[0]) and other.face_details[0] > look.face_details[0] / 2
+    ]
     when_open = np.quantile(hits, 0.75) if hits else 0
-    is_clear = (look.faces[0].right - look.faces[0].left) * look.shape[1] >= _CLEAR_FACE
-    is_blink = when_open >= _OPEN_HITS and look.eye_hits < max(_CLOSED_HITS, _SHARE_OF_HITS * when_open)
-    return bool(is_blink or (is_still and is_clear and look.eye_hits < _CLOSED_HITS))
+    return bool(when_open >= _OPEN_HITS and look.eye_hits < _SHARE_OF_HITS * when_open)
 
 
 def _is_blend(before: Look, frame: Look, after: Look) -> bool:
@@ -149,7 +151,7 @@ def _judge(look: Look, before: Sequence[Look], after: Sequence[Look], *, is_stil
         "nothing in view": not look.faces and look.edges < _SHARE_OF_EDGES * usual_edges,
         "face unclear": bool(hidden),
         "face cut off": any(face.overhang > _OVERHANG for face in look.faces[:1]),
-        "no open eyes": _has_closed_eyes(look, takes, is_still=is_still),
+        "no open eyes": _has_closed_eyes(look, takes),
         "subtitles": bool(look.subtitles),
         "black bars": look.has_bar,
     }

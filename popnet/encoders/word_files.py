@@ -28,7 +28,8 @@ _GLOVE_REMEDY = ", or give a file of vectors with words.path=FILE"
 
 
 def resolved_words(settings: WordSettings) -> WordSettings:
-    """With a commit as its revision, unless the vectors are the user's own."""
+    """With a commit as its revision, unless the vectors are the user's own. A kind that is still open is subword."""
+    settings = replace(settings, kind=settings.kind.replace("auto", "subword"))
     revision = settings.revision or PINNED.get(settings.repository)
     if settings.path is None and not is_commit(revision):
         is_glove = settings.kind == "glove"

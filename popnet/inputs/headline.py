@@ -1,7 +1,7 @@
 """The title or caption: word vectors for the network, and n-grams for the precedent."""
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,7 @@ _SPELLINGS = (
     "動画のタイトル", "동영상 제목", "视频标题", "影片標題", "message", "caption",
 )  # fmt: skip
 _GRAM_WEIGHTS = (1, 1, 0.5, 0.35)  # words, characters, outline, measurements
+_MOST_CONTEXTUAL = 1000  # videos, under words=auto
 _OWN_WORDS, _TUNED = "words", "layers.safetensors"
 
 
@@ -89,11 +90,20 @@ class Headline(Input):
 
         return Words(self._folder, self.settings.words.max_tokens, gpu(self.settings.trainer.accelerator), self._tuned)
 
+    def adapt_to(self, frame: pl.DataFrame) -> None:
+        from popnet.encoders.hub import PINNED
+        from popnet.encoders.word_files import resolved_words
+
+        words = self.settings.words
+        is_known_bert = words.path is None and words.repository in PINNED
+        if words.kind == "auto" and is_known_bert and frame.height <= _MOST_CONTEXTUAL:
+            self._source = resolved_words(replace(words, kind="contextual"))
+
     def recipe(self) -> dict[str, Any]:
         return {"words": self._folder.name}
 
     def resolved_settings(self) -> dict[str, Any]:
-        return {"words.revision": self._source.revision}
+        return {"words.kind": self._source.kind, "words.revision": self._source.revision}
 
     def warm_up(self) -> None:
         self.words  # noqa: B018
@@ -120,13 +130,14 @@ class Headline(Input):
             finds_similar=True,
             variance=1.0,
         )
-        return [grams, MeanVector(name="meaning", input=self.name, variance=0.15)]
+        is_sentence = self._source.kind == "contextual"
+        return [grams, MeanVector(name="meaning", input=self.name, variance=0.5 if is_sentence else 0.15)]
 
     def tunable(self, frame: pl.DataFrame, scratch: Path) -> "tuple[Sequences, nn.Module]":
         from popnet.nets.tuning import TunedLayers
 
         if self.words.context is None:
-            raise PopnetError(f"words={self.settings.words.kind} has no layers to fine-tune. Use words=contextual.")
+            raise PopnetError(f"words={self._source.kind} has no layers to fine-tune. Use words=contextual.")
         blocks = self.settings.finetune.blocks
         return self.words.states_before(frame["headline"].to_list(), blocks), TunedLayers(self.words.context, blocks)
 

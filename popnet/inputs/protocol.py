@@ -76,6 +76,9 @@ class Input:
             raise PopnetError(f"The input {self.name} must name the columns that it reads, or have its own cells().")
         return frame.select(pl.coalesce(column.name for column in self.columns)).to_series()
 
+    def adapt_to(self, frame: pl.DataFrame) -> None:
+        """Settles what depends on the training table, before anything is read or encoded."""
+
     def recipe(self) -> dict[str, Any]:
         """All that decides its vectors besides the cells and the settings. It goes into the run's fingerprint."""
         return {}

@@ -35,10 +35,10 @@ class _Edge(NamedTuple):
         lit = (lines > level + _NOISE).mean(axis=1)
         black = int(np.argmin((lit < _STRAIGHT_EDGE / 2) & ((lines > level + _RINGING).mean(axis=1) < 0.005)))
         captioned = int(np.argmin(lit < _MOST_CAPTION))
-        if not black or not (lit[black : black + 3] >= _STRAIGHT_EDGE).any():
+        steps = np.diff(lines[max(0, black - 1) : black + 4].mean(axis=1))  # ringing may light a bar's last lines
+        if not black or not (lit[black : black + 3] >= _STRAIGHT_EDGE).any() or steps.max() < _NOISE / 2:
             return cls(0, black, max(black, captioned))
-        brightness = lines[black - 1 : black + 4].mean(axis=1)  # ringing may light a bar's last lines
-        bar = black + int(np.diff(brightness).argmax())
+        bar = black + int(steps.argmax())
         return cls(bar, bar, max(bar, captioned))
 
     def cut(self, bar: int, margin: int) -> int:

@@ -116,7 +116,7 @@ class TunedLayers(nn.Module):
 
     def __init__(self, context: Context, blocks: int) -> None:
         super().__init__()
-        last = {number: copy.deepcopy(layer) for number, layer in list(context.layers.items())[-blocks:]}
+        last = {number: copy.deepcopy(layer) for number, layer in list(context.bert.layers.items())[-blocks:]}
         self.layers = nn.ModuleDict(last).cpu().requires_grad_()
 
     def forward(self, states: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:

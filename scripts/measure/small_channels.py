@@ -5,6 +5,7 @@ The newest five are dropped. The truth is log views less the median of the 31 vi
 """
 
 import argparse
+import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,10 +34,10 @@ def channels(data: Path) -> list[pl.DataFrame]:
 
 
 def trials(args: argparse.Namespace, count: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """What is trained on, and what is ordered. Validation stops before the videos that are otherwise ordered."""
+    """What is trained on, and what is ordered. Validation takes up to four earlier stretches of each channel."""
     found = channels(args.data)
-    for videos in found:
-        before = videos[: -DROPPED - ORDERED * args.validation]
+    for videos, skipped in itertools.product(found, (60, 150, 240, 330) if args.validation else (0,)):
+        before = videos[: -DROPPED - skipped]
         if videos.height >= LEAST and before.height >= count + ORDERED:
             known, later = before[-ORDERED - count : -ORDERED], before[-ORDERED:]
             peers = [

@@ -4,10 +4,16 @@ inputs:
   thumbnail:
     _target_: popnet.inputs.thumbnail.Thumbnail
     precision: fp32
+    backbone:
+      name: vit_base_patch32_clip_quickgelu_224.openai
+      revision: a6f597a30f7b82c51704746581f9a4e41421e878
+      pretrained: true
   headline:
     _target_: popnet.inputs.headline.Headline
   weekday:
     _target_: popnet.inputs.weekday.Weekday
+  duration:
+    _target_: popnet.inputs.duration.Duration
 terms:
   fusion:
     _target_: popnet.terms.neural.NeuralTerm
@@ -16,12 +22,13 @@ terms:
 features:
   frames: 18
   seconds: 6.0
+  as_shown: true
   precision: fp32
   workers: null
   timeout: 60.0
 backbone:
-  name: resnet18.a1_in1k
-  revision: 491b427b45c94c7fb0e78b5474cc919aff584bbf
+  name: vit_base_patch32_clip_quickgelu_224.openai
+  revision: a6f597a30f7b82c51704746581f9a4e41421e878
   pretrained: true
 words:
   kind: glove
@@ -55,11 +62,12 @@ split:
   by: time
   val: 0.1
   test: 0.2
+  least_test: 30
 trainer:
   accelerator: cpu
   precision: 32-true
   distributed: false
-  max_epochs: 40
+  max_epochs: 3
   patience: 3
   batch_size: 256
   learning_rate: 0.005
@@ -78,12 +86,7 @@ optimizer:
   weight_decay: 0.05
   fused: true
 scheduler: {}
-logger:
-  _target_: pytorch_lightning.loggers.TensorBoardLogger
-  save_dir: null
-  name: tensorboard
-  version: ''
-  default_hp_metric: false
+logger: {}
 callbacks:
   weight_averaging:
     _target_: popnet.training.callbacks.RunningAverage

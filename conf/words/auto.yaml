@@ -1,0 +1,6 @@
+# contextual for a table of up to a thousand videos, where it gains the most and costs little; otherwise subword.
+defaults:
+  - subword
+  - _self_
+
+kind: auto
