@@ -20,6 +20,7 @@ class Channels:
                 name=pl.coalesce("channel_name", "channel").last(),
                 followers=pl.col("followers").drop_nulls().last(),
                 format=pl.col("format").mode().sort().first(),
+                formats=pl.col("format").n_unique(),
             )
         )
         self._formats = known["format"].unique()
@@ -53,7 +54,9 @@ class Channels:
         frame = frame.with_columns(
             channel_warning=looked_up(warnings), channel=looked_up(found).fill_null(pl.col("channel"))
         )
-        given_format = pl.coalesce("format", format_by_length(), channels("format"), pl.lit("long"))
+        # A brief cut for a channel that has no Shorts is more likely an opening than its first one.
+        by_length = pl.when(channels("formats").fill_null(2) > 1).then(format_by_length())
+        given_format = pl.coalesce("format", by_length, channels("format"), pl.lit("long"))
         return frame.with_columns(
             channel_name=pl.coalesce(channels("name"), "channel_name"),
             followers=pl.when(pl.col("followers") > 0).then("followers").otherwise(channels("followers")),
