@@ -12,7 +12,8 @@ import numpy as np
 from popnet.advice.candidates import Candidate, best_and_different, best_first
 from popnet.advice.scanning import Scanned, read_timeline, scan
 from popnet.console import progress
-from popnet.craft.flaws import SEVERITY, judge
+from popnet.craft.flaws import SEVERITY, Judgement, judge
+from popnet.craft.looks import Look
 from popnet.errors import MediaError, PopnetError
 from popnet.media.video import Timeline
 from popnet.media.workers import Workers
@@ -123,6 +124,9 @@ class Search:
             return [0.0] * len(frames)
         return self._scorer.score_pixels(np.stack([np.asarray(each.pixels) for each in frames])).tolist()
 
+    def _judge(self, looks: Sequence[Look], times: Sequence[float]) -> list[Judgement]:
+        return judge(looks, times, to_the_end=times[-1] > self._timeline.seconds - _WIDEST_KEY_GAP)
+
     def _candidates(self, runs: list[list[float]], *, keys_only: bool = False) -> list[Candidate]:
         found = [
             (each.time, each.look, score)
@@ -132,7 +136,7 @@ class Search:
         if not found:
             raise MediaError("it has no frame in that window")
         times, looks, scores = zip(*sorted(found, key=lambda each: each[0]), strict=True)
-        judgements = judge(looks, times, to_the_end=times[-1] > self._timeline.seconds - _WIDEST_KEY_GAP)
+        judgements = self._judge(looks, times)
         return [
             Candidate(self._path, *each).for_aspect(self._aspect)
             for each in zip(times, looks, judgements, scores, strict=True)
@@ -145,7 +149,7 @@ class Search:
         scanned = {each.time: each for part in self._scan(stretches(times, 1)) for each in part} if times else {}
         looks = {each.time or 0: each.look for each in self._moments} | {at: each.look for at, each in scanned.items()}
         rising = sorted(looks)
-        judged = dict(zip(rising, judge([looks[time] for time in rising], rising), strict=True))
+        judged = dict(zip(rising, self._judge([looks[time] for time in rising], rising), strict=True))
         spare, best = _SCORE_TO_SPARE * np.ptp([each.score for each in self._moments]), []
         for moment, near in zip(moments, around, strict=True):
             instants = [

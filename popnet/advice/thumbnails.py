@@ -81,8 +81,11 @@ class Picker:
         for (path, look, has_bars), judgement in zip(read, judge([look for _, look, _ in read]), strict=True):
             flaws = list(dict.fromkeys([*judgement.flaws, *(["black bars"] if has_bars else [])]))
             candidates.append(Candidate(path, None, look, replace(judgement, flaws=flaws), 0))
-        for candidate in sorted((each.for_aspect(self._request.ratio) for each in candidates), key=best_first):
-            yield candidate, self._workers.call(partial(read_whole, str(candidate.source), None))[0]
+        with progress("Preparing", len(candidates), "picture") as bar:
+            for candidate in candidates:
+                (whole,) = self._workers.call(partial(read_whole, str(candidate.source), None))
+                yield candidate.for_aspect(self._request.ratio), whole
+                bar.update()
 
     def _from_video(self) -> Iterator[tuple[Candidate, Pixels]]:
         request, (path,) = self._request, self._request.files
@@ -112,11 +115,9 @@ class Picker:
         return [cast(Scored, dict(sorted(answer.items())))] * len(drafts)
 
     def _ranked(self, folder: Path) -> list[tuple[Draft, Scored]]:
-        request, drafts = self._request, []
-        with progress("Preparing", len(request.files), "picture") as bar:
-            for number, each in enumerate(self._from_pictures() if request.has_pictures else self._from_video()):
-                drafts.append(draft(*each, request.ratio, folder / f"draft_{number}.jpg", self._scorer))
-                bar.update(request.has_pictures)
+        request = self._request
+        found = enumerate(self._from_pictures() if request.has_pictures else self._from_video())
+        drafts = [draft(*each, request.ratio, folder / f"draft_{number}.jpg", self._scorer) for number, each in found]
         is_scored = bool(self._scorer and self._scorer.has_weight)
 
         def order(pair: tuple[Draft, Scored]) -> tuple[float, ...]:

@@ -18,8 +18,6 @@ _SURE_HITS = 20  # with so many, a face need not have the hue of skin
 _LEAST_SIZE = 0.5  # of the largest face; smaller ones are bystanders
 _EYES_SIDE = 124
 
-cv2.setNumThreads(1)  # workers take a core each
-
 
 @dataclass(frozen=True)
 class Face:

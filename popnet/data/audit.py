@@ -31,7 +31,10 @@ def skip_summary(skipped: pl.DataFrame) -> list[str]:
 
 
 def leak(table: Table, measured: pl.DataFrame) -> str | None:
-    if found := giveaway(measured, [column.name for column in table.inputs if not column.is_file]):
+    texts = [column.name for column in table.inputs if column.kind in ("text", "category")]
+    # One that has a source, such as a file's length, is known beforehand by its nature.
+    numbers = [column.name for column in table.inputs if column.kind == "number" and not column.source]
+    if found := giveaway(measured, texts, numbers):
         column, how = found
         return (
             f"The {column} column of {table.name} gives the outcome away: {how}. "

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from popnet.data.formats import usual_format
+from popnet.data.formats import formats_of
 from popnet.data.history import USUAL_AT_LEAST, History, series_name
 from popnet.data.identity import superseded, with_keys
 from popnet.data.splits import NO_TEST, SPLITS, Span, assign_splits, fold_spans, part_duplicates, split_kind
@@ -130,8 +130,7 @@ def usable_rows(table: Table, settings: Settings) -> Usable:
     one_channel = "channel" not in table.ignored and has(rows.frame, "published")
     divisor = choose_divisor(rows.frame, measure, settings.target, one_channel=one_channel)
     rows.skip_each(divisor.unusable())
-    rows.frame = rows.frame.with_columns(pl.col("format").fill_null(usual_format(rows.frame, rows.notes)))
-    formats, views = dict(sorted(rows.frame["format"].value_counts().rows())), int(rows.frame["views"].sum())
+    formats, views = dict(sorted(formats_of(rows.frame).value_counts().rows())), int(rows.frame["views"].sum())
     add_ages(rows)
     too_young = int((rows.frame["age"] < settings.min_age_days).sum())
     if too_young > rows.frame.height / 2:
@@ -149,7 +148,10 @@ def split_rows(usable: Usable, settings: Settings) -> Catalogue:
     """Works on a table of any size; whether there is enough to train on is for the caller to judge."""
     rows, measure, divisor, kind = usable.rows, usable.measure, usable.divisor, usable.split_kind
     frame = rows.frame if has(rows.frame, "channel") else rows.frame.with_columns(channel=pl.lit(ONE_CHANNEL))
-    frame = frame.with_columns(divisor.test())
+    formats = formats_of(frame)  # again, since lengths may have been read from the files
+    if shorts := (formats.filter(frame["format"].is_null()) == "short").sum():
+        rows.notes.append(f"{shorts:,} videos count as Shorts by their length, and have a usual of their own.")
+    frame = frame.with_columns(formats, divisor.test())
     frame = with_keys(frame).with_columns(group=pl.coalesce("test", "key").rank("dense"))
     # The paper's model keeps its split, and so does fine-tuning, which is too slow to repeat.
     may_cross_validate = kind != "given" and settings.model.baseline and not settings.finetune.inputs

@@ -21,15 +21,12 @@ def format_by_length() -> pl.Expr:
     return pl.when(_seconds().is_not_null()).then(pl.when(is_short).then(pl.lit("short")).otherwise(pl.lit("long")))
 
 
-def usual_format(frame: pl.DataFrame, notes: list[str]) -> pl.Expr:
-    """For rows that name none. Length counts only in a table with both kinds, and not in one of TikTok's, say."""
-    if not frame["duration"].count() or not frame["format"].has_nulls():
-        return pl.lit("long")
-    shorts, longs = frame.select(
-        short=((format_by_length() == "short") & pl.col("format").is_null()).sum(),
-        long=(_seconds() > _LONGEST_SHORT).sum(),
-    ).row(0)
-    if shorts < _LEAST_VIDEOS or longs < max(_LEAST_VIDEOS, _LEAST_SHARE * frame.height):
-        return pl.lit("long")
-    notes.append(f"{shorts:,} videos count as Shorts by their length, and have a usual of their own.")
-    return format_by_length().fill_null("long")
+def formats_of(frame: pl.DataFrame) -> pl.Series:
+    """Where a row names none, length counts only in a table with both kinds, and not in one of TikTok's, say."""
+    if frame["duration"].count():
+        shorts, longs = frame.select(
+            short=(format_by_length() == "short").sum(), long=(_seconds() > _LONGEST_SHORT).sum()
+        ).row(0)
+        if shorts >= _LEAST_VIDEOS and longs >= max(_LEAST_VIDEOS, _LEAST_SHARE * frame.height):
+            frame = frame.select(pl.col("format").fill_null(format_by_length()))
+    return frame["format"].fill_null("long")

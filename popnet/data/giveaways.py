@@ -22,6 +22,7 @@ _ROWS_READ, _CHARACTERS_READ = 5000, 1000
 _LEAST_ROWS, _LEAST_SHARE = 20, 0.05
 # Spearman. Years and lengths of lists come near the lower one in real headlines, but swing far less than a count does.
 _TELLING, _CERTAIN, _LEAST_SWING = 0.75, 0.99, 0.6
+_TELLING_ALONE = 0.9  # for a column of numbers, which may well be a strong cause
 _LEAST_DISTINCT = 15  # a count takes many values; a number of guests, few
 _LEAST_BINNED = 50
 _LEAST_WITH_COUNTS, _SHARE_WITH_COUNTS = 5, 0.2
@@ -74,7 +75,7 @@ def _numbers(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     return pl.concat([found.unique(["order", "place"], keep="first"), *ends]).sort("order")
 
 
-def _telling_number(rows: pl.DataFrame, column: str) -> str | None:
+def _telling_number(rows: pl.DataFrame, column: str, telling: float) -> str | None:
     """Neighbours in a channel are compared, since an episode's number rises with a growing channel's views too."""
     steps = _numbers(rows, column).with_columns(
         distinct=pl.col("number").n_unique().over("place"),
@@ -91,7 +92,7 @@ def _telling_number(rows: pl.DataFrame, column: str) -> str | None:
             swing=pl.col("number").abs().median() / pl.col("value").abs().median(),
         )
         .filter(pl.col("len") >= max(_LEAST_ROWS, _LEAST_SHARE * rows.height), pl.col("distinct") >= _LEAST_DISTINCT)
-        .filter(pl.col("follows") >= pl.when(pl.col("swing") >= _LEAST_SWING).then(_TELLING).otherwise(_CERTAIN))
+        .filter(pl.col("follows") >= pl.when(pl.col("swing") >= _LEAST_SWING).then(telling).otherwise(_CERTAIN))
         .sort("follows", "place", descending=True)
     )
     if places.is_empty():
@@ -118,13 +119,15 @@ def _bands_of_the_outcome(rows: pl.DataFrame, column: str) -> str | None:
     return "its values are bands of the outcome" if any(_are_bands(rows, column, each) for each in outcomes) else None
 
 
-def giveaway(frame: pl.DataFrame, texts: list[str]) -> tuple[str, str] | None:
-    """The first text that gives `value` away, and how."""
-    columns = "row", "channel", "published", "value", "followers", *texts
+def giveaway(frame: pl.DataFrame, texts: list[str], numbers: list[str]) -> tuple[str, str] | None:
+    """The first column that gives `value` away, and how."""
+    columns = "row", "channel", "published", "value", "followers", *texts, *numbers
     rows = frame.select(columns).gather_every(1 + frame.height // _ROWS_READ).sort("published", maintain_order=True)
     if rows.select(pl.col("channel").n_unique() > pl.len() / 2).item():  # few videos have a neighbour
         rows = rows.with_columns(channel=pl.lit(""))
-    for column in texts:
-        if rows[column].count() and (how := _telling_number(rows, column) or _bands_of_the_outcome(rows, column)):
+    for column, telling in (dict.fromkeys(texts, _TELLING) | dict.fromkeys(numbers, _TELLING_ALONE)).items():
+        if rows[column].count() and (
+            how := _telling_number(rows, column, telling) or _bands_of_the_outcome(rows, column)
+        ):
             return column, how
     return None

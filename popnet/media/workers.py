@@ -22,7 +22,9 @@ from popnet.launch import own_cores
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
