@@ -36,13 +36,12 @@ def forty(clips):
 @pytest.mark.parametrize(
     "part",
     [
-        "pooling=spatial",
         "pooling=mean",
         "pooling=lstm",
         "fusion=joint",
         "words=contextual",
         "backbone=dinov2 features.frames=2",
-        "+backbone@inputs.frames.backbone=resnet50",
+        "+backbone@inputs.frames.backbone=resnet50 pooling=spatial features.frames=2",
     ],
 )
 def test_every_part_trains_reloads_and_explains(forty, balloon, tmp_path, part):

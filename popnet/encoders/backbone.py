@@ -61,7 +61,7 @@ def with_regions(maps: Tensor, count: int) -> Tensor:
     """
     rows, columns, width = map(int, maps.shape[1:])
     groups = -(-width // REGION_WIDTH)
-    padded = torch.cat([maps, maps[..., :1].expand(-1, -1, -1, groups * REGION_WIDTH - width) * 0], dim=-1)
+    padded = nn.functional.pad(maps, (0, groups * REGION_WIDTH - width))
     folded = padded.reshape(-1, rows, columns, groups, REGION_WIDTH).sum(dim=3, keepdim=True) * groups**-0.5
     # Each cell's share in each region, by the area that they have in common; [cells, regions] along one side.
     down, across = (
