@@ -28,7 +28,7 @@ class _Part:
 
     features: Matrix  # [past, used features]
     used: NDArray[np.intp] | slice
-    among: NDArray[np.float32]  # [past, past], the likeness of different videos of a series
+    totals: NDArray[np.float32]  # [past + 1, past]: row p sums each video's likeness to the others of the first p
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Similar:
         self._series = self._history.frame["channel_series"].rle_id().to_numpy()
         self._block = lru_cache(maxsize=8)(self._factorise)
 
-    def _part(self, name: str, first: int, last: int, decay: float) -> _Part:
+    def _part(self, name: str, first: int, last: int, decay: float) -> tuple[_Part, NDArray[np.float32]]:
+        """With the likeness of different videos of a series, [past, past]."""
         features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
         used: NDArray[np.intp] | slice = slice(None)
         if sparse.issparse(features):
@@ -68,14 +69,14 @@ class Similar:
         series = self._series[first:last]
         among = likeness(features, features, decay) * (series[:, None] == series)
         np.fill_diagonal(among, 0)
-        return _Part(features, used, among)
+        return _Part(features, used, np.vstack([np.zeros_like(among[0]), among.cumsum(axis=0)])), among
 
     def _factorise(self, number: int, first: int, last: int) -> _Block:
         kernel, series = self._kernels[number], self._series[first:last]
-        parts = {name: self._part(name, first, last, kernel.decays[name]) for name in kernel.variances}
-        covariance = np.float32(kernel.level) * (series[:, None] == series)
-        for name, part in parts.items():
-            covariance += np.float32(kernel.variances[name]) * part.among
+        covariance, parts = np.float32(kernel.level) * (series[:, None] == series), {}
+        for name, variance in kernel.variances.items():
+            parts[name], among = self._part(name, first, last, kernel.decays[name])
+            covariance += np.float32(variance) * among
         np.fill_diagonal(covariance, sum(kernel.variances.values()) + kernel.level + 1)
         whitening = linalg.lapack.strtri(linalg.cholesky(covariance, lower=True, check_finite=False), lower=True)[0]
         whitened = whitening @ self._surprises[first:last].astype(np.float32)
@@ -181,11 +182,12 @@ def _predict(
 ) -> dict[str, NDArray[np.float64]]:
     """Each representation's part. What past videos have in common is the channel's level, and is taken off."""
     weights, known = _regressed(block, pasts)
-    shares = known / (known.sum(axis=1, keepdims=True) + (sum(kernel.variances.values()) + 1) / kernel.level)
-    lifts = {}
+    counts = known.sum(axis=1) + (sum(kernel.variances.values()) + 1) / kernel.level
+    end, left_out, lifts = pasts[:, 1], pasts[:, 2:], {}
     for name, matrix in matrices.items():
         part = block.parts[name]
-        common = np.einsum("dp,dp->d", shares.astype(np.float32) @ part.among, weights)
+        sums = part.totals[end] - (part.totals[left_out + 1] - part.totals[left_out]).sum(axis=1)
+        common = np.einsum("dp,dp->d", sums, weights) / counts
         content = _content(part, kernel.decays[name], weights, past_of, matrix)
         lifts[name] = kernel.variances[name] * (content - common[past_of])
     return lifts
