@@ -135,3 +135,9 @@ def test_length_tells_shorts_where_a_table_has_both_kinds(quick, tmp_path):
     for channel, factor in (("Channel 0", 20), ("Long", 1)):
         short, long = (run.predict(headline="a day", channel=channel, duration=seconds)[0] for seconds in (30, 700))
         assert short["usual_views"] / long["usual_views"] == pytest.approx(factor, rel=0.3)
+
+
+def test_a_deep_check_tells_shorts_by_the_files_lengths(tmp_path):
+    videos = [str(encode(tmp_path / f"{n}.mp4", noise(2, n), times=[0, 600 if n % 2 else 20])) for n in range(6)]
+    table = headlines(6).with_columns(video=pl.Series(videos))
+    assert popnet.check(table, deep=True, overrides=["features.frames=1"])["formats"] == {"long": 3, "short": 3}

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from sklearn.datasets import load_sample_images
 
 import popnet
-from popnet.craft.cropping import crop
+from popnet.craft.cropping import around_heat
 from popnet.craft.faces import find_faces
 from popnet.craft.flaws import judge
 from popnet.craft.looks import Look
@@ -120,4 +120,4 @@ def test_ready_made_pictures_are_known_by_content_and_only_get_flaws(tmp_path):
 
 
 def test_a_crop_without_heat_is_centred():
-    assert crop(90, 160, 1, [], np.zeros((7, 7), np.float32)) == (slice(0, 90), slice(35, 125))
+    assert around_heat(90, 160, 1, np.zeros((7, 7), np.float32)) == (slice(0, 90), slice(35, 125))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from popnet.craft.cropping import crop, detail, fits
+from popnet.craft.cropping import around_faces, fits
 from popnet.craft.flaws import UNFIT, Judgement
 from popnet.craft.looks import Look
 
@@ -28,15 +28,12 @@ class Candidate:
         faces, flaws, (height, width) = self.judgement.faces, self.judgement.flaws, self.look.shape
         if aspect is None or not faces:
             return self
-        rows, _ = crop(height, width, aspect, faces, detail(self.look.sketch))
+        rows, _ = around_faces(height, width, aspect, faces)
         if not any(rows.start < line * height < rows.stop for line in self.look.subtitles):
             flaws = [flaw for flaw in flaws if flaw != "subtitles"]
         if not fits(faces[0], height, width, aspect) and "face cut off" not in flaws:
             flaws = [*flaws, "face cut off"]
         return replace(self, judgement=replace(self.judgement, flaws=flaws))
-
-    def looks_like(self, other: "Candidate") -> bool:
-        return self.look.change_to(other.look) < _VISIBLY_DIFFERENT
 
     def is_apart_from(self, other: "Candidate", seconds: float) -> bool:
         change = self.look.change_to(other.look)

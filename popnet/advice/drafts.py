@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from popnet.advice.candidates import Candidate
-from popnet.craft.cropping import crop, detail
+from popnet.craft.cropping import around_faces, around_heat, detail
 from popnet.encoders import jobs
-from popnet.media.bars import inside_bars
+from popnet.media.bars import Box, inside_bars
 from popnet.media.picture import picture_format
 from popnet.media.scaling import Pixels
 
@@ -33,16 +33,22 @@ def save_jpeg(pixels: Pixels, path: Path) -> None:
     Image.fromarray(pixels).save(path, quality=95, subsampling=0)
 
 
+def _crop(candidate: Candidate, pixels: Pixels, aspect: float, scorer: "Scorer | None") -> Box:
+    height, width, _ = pixels.shape
+    if faces := candidate.judgement.faces:
+        return around_faces(height, width, aspect, faces)
+    evidence = scorer.evidence(scorer.input.look_at(pixels)) if scorer and scorer.helps else None
+    return around_heat(
+        height, width, aspect, evidence.heat()[0] if evidence and evidence.is_faithful else detail(pixels)
+    )
+
+
 def draft(candidate: Candidate, whole: Pixels, aspect: float | None, path: Path, scorer: "Scorer | None") -> Draft:
     """Writes `path`. `whole` is the candidate at full size, with any bars."""
     rows, columns = inside_bars(whole)
     pixels, top, left = whole[rows, columns], rows.start, columns.start
     if aspect:
-        faces, heat = candidate.judgement.faces, detail(pixels)
-        if scorer and scorer.helps and not faces:
-            evidence = scorer.evidence(scorer.input.look_at(pixels))
-            heat = evidence.heat()[0] if evidence.is_faithful else heat
-        rows, columns = crop(pixels.shape[0], pixels.shape[1], aspect, faces, heat)
+        rows, columns = _crop(candidate, pixels, aspect, scorer)
         pixels, top, left = pixels[rows, columns], top + rows.start, left + columns.start
     is_still = candidate.time is None
     if is_still and pixels.shape == whole.shape and picture_format(candidate.source) == "JPEG":

@@ -44,12 +44,9 @@ class Scorer:
             copies = Videos(self._predictor.identify(frame), copies.inputs)
         return copies.showing(self.input.name, Sequences.of(list(features[:, None])))
 
-    def score(self, features: NDArray[np.float16], keys: Sequence[str] = ()) -> NDArray[np.float64]:
-        return self._predictor.model.score(self._showing(features, keys), self._predictor.past)
-
     def score_pixels(self, pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
         """pixels: [pictures, side, side, 3]."""
-        return self.score(self.input.encoder.features(pixels))
+        return self._predictor.model.score(self._showing(self.input.encoder.features(pixels)), self._predictor.past)
 
     def evidence(self, seen: Seen) -> Evidence:
         video = self._showing(seen.features, [seen.key])

@@ -62,8 +62,7 @@ class Search:
         self._path, self._aspect, self._workers, self._scorer = path, aspect, workers, scorer
         self._timeline: Timeline = workers.call(partial(read_timeline, str(path)))
         self._start, self._end = searched_span(self._timeline, window)
-        # A file that cannot be sought in is decoded from its start, which takes as long as it is long.
-        self.timeout = workers.timeout + (0 if self._timeline.seekable else self._timeline.seconds)
+        self.timeout = workers.timeout + self._timeline.lead_seconds
         self._moments: list[Candidate] = []
 
     def best(self, count: int) -> list[Candidate]:

@@ -44,16 +44,23 @@ def _on_heat(profile: NDArray[np.float64], wanted: int) -> int:
     return int(held.argmax()) if held.any() else (len(profile) - wanted) // 2
 
 
-def crop(height: int, width: int, aspect: float, faces: Sequence[Face], heat: NDArray[np.float32]) -> Box:
+def _size(height: int, width: int, aspect: float) -> tuple[int, int]:
+    return max(1, min(height, round(width / aspect))), max(1, min(width, round(height * aspect)))
+
+
+def around_faces(height: int, width: int, aspect: float, faces: Sequence[Face]) -> Box:
+    tall, wide = _size(height, width, aspect)
+    boxes = np.array([(each.top, each.bottom, each.left, each.right) for each in map(eyes_and_mouth, faces)])
+    top = _on_faces(boxes[:, :2] * height, height, tall, 0.58)  # which leaves room for the hair
+    left = _on_faces(boxes[:, 2:] * width, width, wide, 0.5)
+    return slice(top, top + tall), slice(left, left + wide)
+
+
+def around_heat(height: int, width: int, aspect: float, heat: NDArray[np.float32]) -> Box:
     """heat: [rows, columns], over the whole picture."""
-    tall, wide = max(1, min(height, round(width / aspect))), max(1, min(width, round(height * aspect)))
-    if faces:
-        boxes = np.array([(each.top, each.bottom, each.left, each.right) for each in map(eyes_and_mouth, faces)])
-        top = _on_faces(boxes[:, :2] * height, height, tall, 0.58)  # which leaves room for the hair
-        left = _on_faces(boxes[:, 2:] * width, width, wide, 0.5)
-    else:
-        spread = cv2.resize(heat, (width, height), interpolation=cv2.INTER_CUBIC).clip(0) ** 2
-        top, left = _on_heat(spread.sum(axis=1, dtype=float), tall), _on_heat(spread.sum(axis=0, dtype=float), wide)
+    tall, wide = _size(height, width, aspect)
+    spread = cv2.resize(heat, (width, height), interpolation=cv2.INTER_CUBIC).clip(0) ** 2
+    top, left = _on_heat(spread.sum(axis=1, dtype=float), tall), _on_heat(spread.sum(axis=0, dtype=float), wide)
     return slice(top, top + tall), slice(left, left + wide)
 
 

@@ -90,7 +90,7 @@ class Extractor:
         """[times, width], past the cache, as far as the video lasts. Workers share a file that can be sought in."""
         size = _FRAMES_A_JOB if timeline.seekable else len(times)
         parts = {first: (path, times[first : first + size]) for first in range(0, len(times), size)}
-        found, timeout = {}, self._workers.timeout + (0 if timeline.seekable else timeline.seconds)
+        found, timeout = {}, self._workers.timeout + timeline.lead_seconds
         with progress("Looking", len(times), "frame") as bar:
             for first, features in self._compute(parts, timeout):
                 if isinstance(features, MediaError):

@@ -109,9 +109,10 @@ class Inputs(dict[str, Input]):
         return frame
 
     def inspect(self, frame: pl.DataFrame) -> Extraction:
-        """Decodes what `extract` would, but neither encodes nor stores it."""
+        """Decodes what `extract` would, but neither encodes nor stores it. Only cells that need no model are filled."""
         readers = [(each.column, partial(try_decoding, self.workers, each.times)) for each in self.pictures.values()]
-        return read_files(frame, self._file_columns(), readers)
+        quick = self.only(name for name, each in self.items() if each.sources and not each.recipe())
+        return read_files(frame, self._file_columns(), readers, partial(quick.complete, cached=False))
 
     def with_keys_of(self, frame: pl.DataFrame, seen: Mapping[str, Seen]) -> pl.DataFrame:
         """As `extract`, but the pictures, which all rows share, are decoded already."""

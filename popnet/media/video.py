@@ -62,6 +62,11 @@ class Timeline:
     key_times: list[float]
     seekable: bool
 
+    @property
+    def lead_seconds(self) -> float:
+        """The time to allow for reaching a frame: a file that cannot be sought in is decoded from its start."""
+        return 0 if self.seekable else self.seconds
+
 
 class Video:
     """The first video stream of an open file. Times are seconds from its first frame."""
