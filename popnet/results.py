@@ -25,6 +25,7 @@ class Scored(TypedDict):
     age_days: float | None
     history_date: str | None
     inputs_used: list[str]
+    unusual: list[str]  # why the headline is unlike the channel's own
     warnings: list[str]
 
 
@@ -42,10 +43,24 @@ class WordEffect(TypedDict):
     joined: bool  # no space stands between it and the next word
 
 
+class Example(TypedDict):
+    id: str
+    headline: str
+    views: int | None
+    published: str | None
+    against_usual: float
+
+
 class RankedHeadline(Scored):
     headline: str
     tied_with_best: bool
     shown_to_help: bool
+    suggested: bool
+    gain: float | None  # to expect of it, over a blind choice among the headlines that were given
+    better_than: float | None  # the share of the channel's own headlines with a lower lift
+    alike_pairs: int | None  # held-out pairs as alike as this one and its rival for first place
+    alike_accuracy: float | None
+    examples: list[Example]
     words: list[WordEffect]
 
 

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from kitchen import kitchen, with_hit
 from making import BAD, FILLER, GOOD, headlines, with_thumbnails
 from serving import served
 
@@ -80,6 +81,13 @@ def dated_table():
 def headline_run(tmp_path_factory, dated_table, quick):
     """The default model on dated headlines of six channels."""
     return popnet.train(dated_table, tmp_path_factory.mktemp("headlines") / "run", overrides=quick)
+
+
+@pytest.fixture(scope="session")
+def kitchen_run(once):
+    """With the default words."""
+    table, settings = with_hit(kitchen(400)), ["terms.fusion=null", "logger=none"]
+    return popnet.load(once("kitchen run", lambda folder: popnet.train(table, folder, overrides=settings)))
 
 
 @pytest.fixture(scope="session")

@@ -173,7 +173,9 @@ def test_pages_are_offline_and_users_text_stays_text(headline_run, video_run, tm
 
 def test_similar_videos_are_the_channels_own_and_never_the_video_itself(headline_run, dated_table, tmp_path):
     row = dated_table.row(1501, named=True)
-    similar = headline_run.explain(out=tmp_path, headline=row["headline"], channel=row["channel"])["similar"]
+    similar = headline_run.explain(out=tmp_path, id=row["id"], headline=row["headline"], channel=row["channel"])[
+        "similar"
+    ]
     found = dated_table.filter(pl.col("id").is_in([past["id"] for past in similar]))
     assert found["channel"].to_list() == [row["channel"]] * 5 and row["id"] not in found["id"]
 

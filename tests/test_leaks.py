@@ -156,6 +156,6 @@ def test_an_arms_score_never_sees_the_other_arms_of_its_test(quick, tmp_path):
     own, other = (
         popnet.load(run.path, table.filter(test=test).with_columns(clicks=pl.Series([4000, 1, 1]))) for test in (7, 8)
     )
-    for asked in (table.filter(test=7), table.filter(test=7).select("headline")):
+    for asked in (table.filter(test=7), table.filter(test=7).select("headline", "impressions")):
         plain, after_own, after_other = ([row["score"] for row in each.predict(asked)] for each in (run, own, other))
         assert after_own == pytest.approx(plain, abs=1e-4) and after_other != pytest.approx(plain, abs=1e-3)

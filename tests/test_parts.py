@@ -80,10 +80,9 @@ def test_the_exported_encoder_equals_pytorchs_own_layers(tmp_path):
         np.testing.assert_allclose(words.encode([text]).take(np.array([0]))[0], expected, atol=0.01)
 
 
-@pytest.mark.parametrize(("videos", "kind"), [(40, "contextual"), (1100, "subword")])
-def test_a_small_table_gets_sentence_vectors(tmp_path, videos, kind):
-    popnet.train(headlines(videos, channels=1), tmp_path, overrides=["terms.fusion=null", "logger=none"])
-    assert popnet.load(tmp_path).predictor.settings.words.kind == kind
+def test_a_small_table_gets_sentence_vectors(kitchen_run, tmp_path):
+    large = popnet.train(headlines(2600, channels=1), tmp_path, overrides=["terms.fusion=null", "logger=none"])
+    assert [run.predictor.settings.words.kind for run in (kitchen_run, large)] == ["contextual", "subword"]
 
 
 def test_stored_settings_cannot_read_the_environment(headline_run, tmp_path):

@@ -1,4 +1,4 @@
-# contextual for a table of up to a thousand videos, where it gains the most and costs little; otherwise subword.
+# contextual for a table of up to 2,500 videos, where it gains the most and costs little; otherwise subword.
 defaults:
   - subword
   - _self_

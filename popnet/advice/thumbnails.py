@@ -107,7 +107,11 @@ class Picker:
     def _answers(self, drafts: list[Draft]) -> list[Scored]:
         if self._scorer:
             return self._scorer.answers([each.seen for each in drafts if each.seen], [each.scored for each in drafts])
-        answer: dict[str, Any] = dict.fromkeys(Scored.__required_keys__) | {"inputs_used": [], "warnings": []}
+        answer: dict[str, Any] = dict.fromkeys(Scored.__required_keys__) | {
+            "inputs_used": [],
+            "unusual": [],
+            "warnings": [],
+        }
         if self._predictor and self._video:
             from popnet.predictor.answers import answers
 

@@ -123,7 +123,7 @@ def score_for_testing(model: Model, videos: Videos, past: Past) -> pl.DataFrame:
         return videos.frame.with_columns(probability=0.0, score=0.0, lift=0.0)
     terms = model.scores(videos, past, of_all=True)
     scores = model.weights.contenders(terms)
-    low, high = model.range(terms.expectation.spread, terms.expectation.known)
+    low, high = model.bounds(terms)
     errors = videos.frame["y"].to_numpy() - scores["model"]
     return videos.frame.with_columns(
         *(pl.Series(_SCORE + name, score) for name, score in scores.items()),
@@ -192,7 +192,7 @@ def _tested(predictor: Predictor) -> pl.DataFrame:
 
 def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
     content = [column.name for column in predictor.inputs.table_columns if column.suffices]
-    columns = *content, "channel", "followers", "format", "published", "collected"
+    columns = *content, "channel", "followers", "format", "published", "collected", "views", "impressions"
     return predictor.read(_tested(predictor).select(*columns, id="given_id"), TableOptions()).frame
 
 

@@ -23,7 +23,8 @@ _TAKEN = re.compile(
     r"probability|error|warnings|surprise|similarity|count|order|text|found|number|outcome|training|model|baseline|"
     r"fusion|precedent|ngrams|meaning|lookalikes|frames|weekday|speech|type|keys|items|values|float|double|half|"
     r"out|top|window|aspect|words|source|history|trust|json|column|columns|ignore|media|dates|use|help|run|features|"
-    r"pictures|headlines|candidates|.*_(key|problem|cells|vector|content|error|warning|name|id|age)"
+    r"pictures|headlines|candidates|unusual|suggest|writer(_.*)?|"
+    r".*_(key|problem|cells|vector|content|lift|error|warning|name|id|age)"
 )
 
 

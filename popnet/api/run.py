@@ -203,14 +203,30 @@ class Run:
         return rank_openings(self.predictor, self.predictor.prepare(row, age_days), window, top)
 
     def headlines(
-        self, candidates: Sequence[str], *, age_days: float | None = None, **video: Any
+        self,
+        candidates: Sequence[str],
+        *,
+        suggest: int = 0,
+        writer: str | None = None,
+        writer_model: str | None = None,
+        writer_timeout: float | None = None,
+        age_days: float | None = None,
+        **video: Any,
     ) -> list[RankedHeadline]:
-        """The candidates for one video, best first."""
+        """The candidates for one video, best first. `suggest` adds up to so many versions of the first.
+
+        They are rewrites by the language model at the address `writer` or, without one, deletions.
+        """
         from popnet.advice.headlines import candidate_rows, rank_headlines
+        from popnet.advice.suggestions import Wish
+        from popnet.advice.writer import Writer
 
         self._check_video_fields(video)
+        wish = Wish(suggest, Writer.named(writer, writer_model, writer_timeout))
+        if writer and not suggest:
+            raise PopnetError("--writer needs --suggest N, the number of headlines to ask for.")
         videos = self.predictor.prepare(candidate_rows(self.predictor, candidates, **video), age_days)
-        ranking = notebook.Ranking(rank_headlines(self.predictor, videos))
+        ranking = notebook.Ranking(rank_headlines(self.predictor, videos, wish))
         ranking.measure = self.predictor.model.target.measure
         return ranking
 

@@ -20,6 +20,7 @@ from popnet.console import note, progress
 from popnet.data import TableSource, each_table
 from popnet.data.audit import crossing_rows, leak, skip_summary, split_obstacle, table_obstacle
 from popnet.data.catalogue import Catalogue, Usable, folds_of, split_rows, usable_rows
+from popnet.data.history import History
 from popnet.data.table import Table
 from popnet.errors import PopnetError
 from popnet.inputs.collection import Inputs, default_columns
@@ -35,9 +36,8 @@ from popnet.training.run_folder import RunFolder, fingerprint
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
 
-    from popnet.predictor.model import Model
     from popnet.predictor.storage import Stored
-    from popnet.training.fitting import Start
+    from popnet.training.fitting import Fit, Start
     from popnet.training.stages import Stages
 
 
@@ -135,7 +135,7 @@ class TrainingData:
         rows = np.flatnonzero(~is_val), np.flatnonzero(is_val)
         return start, Stages(start.labels, *rows, self.settings, checkpoints, logger)
 
-    def fit(self, start: "Start", stages: "Stages") -> "Model | None":
+    def fit(self, start: "Start", stages: "Stages") -> "Fit | None":
         from popnet.training.fitting import fit_model
 
         fitted, history = self.videos.split("train", "val"), self.known.split("train", "val")
@@ -207,14 +207,13 @@ def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
             stages.fine_tune(inputs[name], data.videos.split("train", "val"))
         if settings.finetune.inputs:
             data.known = inputs.encode(inputs.extract(data.catalogue.mature).frame)
-        if model := data.fit(start, stages):
+        if fit := data.fit(start, stages):
             changes = {
-                "terms": {name: settings.terms[name] for name in model.terms},
+                "terms": {name: settings.terms[name] for name in fit.model.terms},
                 "logger": _without_passwords(settings.logger),
             }
-            stored = Stored(
-                updated(settings, changes), inputs, model, history_columns(model.describe(data.known), inputs), facts
-            )
+            described = fit.model.describe(data.known).join(fit.lifts, "position", "left", maintain_order="left")
+            stored = Stored(updated(settings, changes), inputs, fit.model, history_columns(described, inputs), facts)
             _report(stored, data.videos, _cross_validate(data, checkpoints), folder.results, logger)
 
 
@@ -227,9 +226,9 @@ def _cross_validate(data: TrainingData, checkpoints: Path) -> list[pl.DataFrame]
         for number, catalogue in enumerate(catalogues, 1):
             fold = replace(data, catalogue=catalogue, known=Videos(catalogue.mature, data.known.inputs))
             start, stages = fold.start(checkpoints, None)
-            if model := fold.fit(start, stages.for_fold(f"test {number}", stages.train, stages.val)):
-                past = past_for_testing(model.describe(fold.known), model, data.settings.min_age_days)
-                scored.append(score_for_testing(model, fold.videos.split("test"), past))
+            if fit := fold.fit(start, stages.for_fold(f"test {number}", stages.train, stages.val)):
+                past = past_for_testing(fit.model.describe(fold.known), fit.model, data.settings.min_age_days)
+                scored.append(score_for_testing(fit.model, fold.videos.split("test"), past))
             bar.update()
     return scored
 
@@ -245,8 +244,11 @@ def _report(stored: "Stored", videos: Videos, folds: list[pl.DataFrame], folder:
     from popnet.api.evaluating import evaluate_rows, past_for_testing, score_for_testing
     from popnet.predictor.predictor import Predictor
     from popnet.predictor.storage import save_model, save_record
+    from popnet.terms.past import Past
     from popnet.training.logs import log_results
 
+    if styles := Past(History(stored.known, stored.settings.min_age_days), stored.model.baseline).styles(stored.inputs):
+        styles.fill_lexicon()
     save_model(folder, stored)
     # The figures come from the saved files, by the path that every later score takes.
     predictor = Predictor(RunFiles(folder), trust=True)

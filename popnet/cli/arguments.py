@@ -110,6 +110,17 @@ def video_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
+def add_writer(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a language model that rewrites headlines; its key goes in POPNET_WRITER_KEY")
+    group.add_argument("--writer", metavar="URL", help="an OpenAI-style API, such as http://localhost:11434/v1")
+    group.add_argument("--writer-model", metavar="NAME")
+    group.add_argument("--writer-timeout", type=float, metavar="SECONDS", help="default: 30")
+
+
+def writer_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("writer", "writer_model", "writer_timeout")}
+
+
 def add_window(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--window", metavar="FROM-TO", help="in seconds, as 10-40; a single number means up to then")
 

@@ -187,14 +187,17 @@ def openings(parser: Parser) -> Action:
 
 
 def headlines(parser: Parser) -> Action:
-    """rank headlines for one video"""
+    """rank headlines for one video, and suggest others"""
     arguments.add_run(parser)
     parser.add_argument("candidates", nargs="+", metavar="HEADLINE")
+    parser.add_argument("--suggest", type=int, default=0, metavar="N", help="add up to N versions of the first")
+    arguments.add_writer(parser)
     arguments.add_video_options(parser, without=("headline",))
 
     def run(args: Namespace) -> Outcome:
-        ranked = _load(args).headlines(args.candidates, **arguments.video_options(args))
-        return ranked, show.headlines(ranked)
+        opened, options = _load(args), arguments.writer_options(args) | arguments.video_options(args)
+        ranked = opened.headlines(args.candidates, suggest=args.suggest, **options)
+        return ranked, show.headlines(ranked, opened.predictor.model.target.measure)
 
     return run
 
@@ -256,10 +259,11 @@ def serve(parser: Parser) -> Action:
     parser.add_argument("--token", help="what callers must show (default: POPNET_TOKEN, which other users cannot see)")
     parser.add_argument("--max-upload-mb", type=float, default=1000, metavar="N", help="default: 1000")
     parser.add_argument("--keep-minutes", type=float, default=60, metavar="N", help="after an upload's last use")
+    arguments.add_writer(parser)
 
     def run(args: Namespace) -> Outcome:
         options = {name: getattr(args, name) for name in ("host", "port", "token", "max_upload_mb", "keep_minutes")}
-        popnet.serve(_load(args), **options)
+        popnet.serve(_load(args), **options, **arguments.writer_options(args))
         return {}, []
 
     return run

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from popnet.reports.figures import UNFAITHFUL, chance
+from popnet.reports import wording
+from popnet.reports.figures import UNFAITHFUL, as_change, chance
 from popnet.results import (
     Answer,
     CacheContents,
@@ -24,6 +26,9 @@ from popnet.results import (
     SideBySide,
     WordEffect,
 )
+
+if TYPE_CHECKING:
+    from popnet.data.targets import Measure
 
 _LISTED = 10
 _FLAT_MAP = [0.5, 0.5]  # the peak of an input without weight
@@ -176,7 +181,7 @@ def answer(row: Answer) -> str:
         text += f", at {row['age_days']:,.0f} days"
     if row["usual_views"] is not None:
         text += f"; the usual is {row['usual_views']:,}"
-    return " ".join([f"{text}.", *row["warnings"]])
+    return " ".join([f"{text}.", *([wording.unusual(row["unusual"])] if row["unusual"] else []), *row["warnings"]])
 
 
 def _range_held(rows: Sequence[Answer]) -> Iterator[str]:
@@ -195,6 +200,9 @@ def predictions(rows: Sequence[Answer], out: str | None) -> Iterator[str]:
     if out:
         yield f"Wrote {len(rows):,} rows to {out}."
         yield from _some("not scored", failed)
+        yield from _some(
+            "unusual headlines", [f"{row['id']}: {'; '.join(row['unusual'])}" for row in rows if row["unusual"]]
+        )
     elif len(rows) == 1:
         yield answer(rows[0])
         yield f"Inputs used: {', '.join(rows[0]['inputs_used'])}."
@@ -274,18 +282,24 @@ def openings(ranked: Sequence[Opening]) -> Iterator[str]:
         yield "No later start is clearly better than the cut as it is."
 
 
-def headlines(ranked: Sequence[RankedHeadline]) -> Iterator[str]:
-    ties = sum(row["tied_with_best"] for row in ranked)
+def headlines(ranked: Sequence[RankedHeadline], measure: "Measure") -> Iterator[str]:
+    ties, shown = sum(row["tied_with_best"] for row in ranked), set[str]()
     for row in ranked:
         standing = _standing(row["tied_with_best"], ties, len(ranked))
         lift = f"{row['lift']:+.2f}  " if row["shown_to_help"] else ""
-        yield f"{standing:<4}  {lift}{row['headline']}"
-        if row["shown_to_help"] and (words := _strongest(row["words"])):
-            yield " " * 13 + words
+        yield f"{standing:<4}  {lift}{row['headline']}{'  (suggested)' if row['suggested'] else ''}"
+        details = [f"unusual: {reason}" for reason in row["unusual"]]
+        details += [] if row["better_than"] is None else [wording.standing(row["better_than"])]
+        details += [_strongest(row["words"])] if row["shown_to_help"] and not row["unusual"] else []
+        details += [
+            f"earlier, {as_change(past['against_usual'], measure)} on the usual: {past['headline']}"
+            for past in row["examples"]
+            if past["id"] not in shown
+        ]
+        shown |= {past["id"] for past in row["examples"]}
+        yield from (" " * (6 + len(lift)) + line for line in details if line)
     yield from ranked[0]["warnings"]
-    if not ranked[0]["shown_to_help"]:
-        leaning = " The order is only a leaning." if any(row["lift"] for row in ranked) else ""
-        yield f"Headlines were not shown to help in this run, so all count as tied.{leaning}"
+    yield from wording.conclusions(ranked, measure)
 
 
 def leaderboard(result: Leaderboard) -> Iterator[str]:

@@ -12,7 +12,8 @@ USUAL_VIDEOS = 30
 USUAL_AT_LEAST = 3
 _DAY = 86_400
 _BLOCK_CELLS = 500_000
-_SERIES_SHIFT = 34  # seconds since 1970 fit in 34 bits, so one integer sorts by series, then time
+_SERIES_SHIFT = 34  # seconds since 1970 fit in 34 bits
+_LATEST = 2**_SERIES_SHIFT - 1
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ def series_name() -> pl.Expr:
 
 
 def _seconds(times: pl.Series, missing: int) -> NDArray[np.int64]:
-    return times.dt.epoch("s").fill_null(missing).clip(0, 2**_SERIES_SHIFT - 1).to_numpy()
+    return times.dt.epoch("s").fill_null(missing).clip(0, _LATEST).to_numpy()
+
+
+def in_series(series: NDArray[np.integer], seconds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One integer that sorts by series, then by time."""
+    return (series.astype(np.int64) << _SERIES_SHIFT) + seconds
 
 
 class History:
@@ -52,8 +58,8 @@ class History:
         self._numbers = dict(zip(series, range(len(series)), strict=True))
         self._keys, self._tests = (self.frame[column].hash().to_numpy() for column in ("key", "test"))
         # At least a second, so that videos published together never know each other.
-        matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
-        self._order = (self.frame["channel_series"].rle_id().to_numpy().astype(np.int64) << _SERIES_SHIFT) + matured
+        self.matured = _seconds(self.frame["published"], 0) + max(1, int(min_age_days * _DAY))
+        self._order = in_series(self.frame["channel_series"].rle_id().to_numpy(), self.matured)
 
     def __len__(self) -> int:
         return self.frame.height
@@ -62,12 +68,16 @@ class History:
         series = videos.select(series_name()).to_series()
         return np.fromiter((self._numbers.get(name, -1) for name in series.to_list()), np.int64, len(series))
 
+    def moments(self, videos: pl.DataFrame) -> NDArray[np.int64]:
+        """In seconds. A video may know those that had `matured` by its moment."""
+        return _seconds(videos["published"], _LATEST) if self.dated else np.full(videos.height, _LATEST)
+
     def spans(self, videos: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Where each video's past starts and ends in the frame. Its own duplicates may lie between."""
         series = self._series_numbers(videos) << _SERIES_SHIFT
-        latest = 2**_SERIES_SHIFT - 1
-        now = _seconds(videos["published"], latest) if self.dated else latest
-        return np.searchsorted(self._order, series), np.searchsorted(self._order, series + now, side="right")
+        return np.searchsorted(self._order, series), np.searchsorted(
+            self._order, series + self.moments(videos), "right"
+        )
 
     def recall(self, videos: pl.DataFrame, depth: int) -> Iterator[Recall]:
         """The newest `depth` known videos of each video that has any, in blocks of neighbouring videos."""
@@ -89,14 +99,13 @@ class History:
 
     @cached_property
     def _by_maturity(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-        matured = self._order % 2**_SERIES_SHIFT
-        return (order := np.argsort(matured, kind="stable")), matured[order]
+        return (order := np.argsort(self.matured, kind="stable")), self.matured[order]
 
     def newest_mean(self, videos: pl.DataFrame, values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
         """The mean of `values` [history] over the newest `count` videos of all channels that were mature by then.
         Where there are fewer, the rest count as 0."""
         order, matured = self._by_maturity
-        end = np.searchsorted(matured, _seconds(videos["published"], 2**_SERIES_SHIFT - 1), side="right")
+        end = np.searchsorted(matured, self.moments(videos), side="right")
         sums = np.concatenate([[0], values[order].cumsum()])
         return (sums[end] - sums[np.maximum(end - count, 0)]) / count
 

@@ -94,10 +94,20 @@ class KnownVideos:
             self._keys[clues.name] = dict(self._known_clues.select(clues.name, "key").drop_nulls().iter_rows())
         return pl.Series(clues.name, list(map(self._keys.get(clues.name, {}).get, clues.to_list())), pl.String)
 
+    def _are_out(self, frame: pl.DataFrame) -> pl.Series:
+        """True for rows that have been counted, or are dated within the known videos' time."""
+        is_old = pl.col("published") <= pl.lit(self._known["published"].max(), pl.Datetime("us"))
+        is_counted = (pl.col("views", "impressions") > 0, pl.col("outcome").is_not_null())
+        return frame.select(pl.any_horizontal(is_old, *is_counted).fill_null(False)).to_series()
+
     def keys(self, frame: pl.DataFrame, *, published: bool) -> pl.Series:
-        """Each row's known key, or null. A known id settles it, whatever has been edited since. Among `published`
-        videos, a known headline under another thumbnail is that video too."""
-        clues = self._clues(frame).drop([] if published else ["words_under_any_thumbnail"])
+        """Each row's known key, or null. A known id settles it, whatever has been edited since. A plan is never known
+        by its headline. Among `published` videos, a known headline under another thumbnail is that video too."""
+        clues = self._clues(frame)
+        if not published:
+            clues = clues.drop("words_under_any_thumbnail").with_columns(
+                pl.when(self._are_out(frame)).then("words").name.keep()
+            )
         return pl.select(key=pl.coalesce(map(self._look_up, clues))).to_series()
 
 

@@ -11,13 +11,14 @@ from safetensors import SafetensorError, safe_open
 from popnet.encoders.folders import is_unwritable
 from popnet.errors import PopnetError
 
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The revision of each where the settings give none. Any other repository starts from its main branch.
 PINNED = {
     "timm/resnet50.tv_in1k": "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
     "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
     "timm/vit_base_patch32_clip_224.openai": "a6f597a30f7b82c51704746581f9a4e41421e878",
     "timm/ViT-B-16-SigLIP2": "eee10eff6dd8cabae2d7f379d4e8cfcd352030aa",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
 CLIP, SIGLIP2 = "vit_base_patch32_clip_quickgelu_224.openai", "vit_base_patch16_siglip_224.v2_webli"
 # The backbones that come with a text tower. Their repositories hold both towers, in open_clip's format.

@@ -16,8 +16,9 @@ BUCKETS = 2**22
 _BASE = 0x9E3779B97F4A7C15
 _CHUNK_TEXTS = 2_000
 _FEW_TEXTS = 1_000
-# One Chinese or Japanese character is a word, and so is each mark or emoji.
-_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+|[^\w\s]"
+# One Chinese or Japanese character is a word.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
+_MARK = r"[^\w\s]"  # or emoji
 
 
 def _code_points(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
@@ -60,9 +61,20 @@ def _grams(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> sparse.
     return sparse.vstack(chunks, format="csr")
 
 
+def plain_words(texts: pl.Series) -> pl.Series:
+    """Each text's list of lower-case words, without its marks."""
+    return texts.str.to_lowercase().str.extract_all(_WORD)
+
+
+def word_overlap(first: pl.Series, second: pl.Series) -> NDArray[np.float64]:
+    """For lists from `plain_words`, row by row: the share of their words that both have."""
+    shared = first.list.set_intersection(second).list.len().to_numpy()
+    return shared / np.maximum((first.list.n_unique() + second.list.n_unique()).to_numpy() - shared, 1)
+
+
 def word_grams(texts: pl.Series, sizes: Sequence[int]) -> sparse.csr_array:
-    """[texts, BUCKETS]: 1 where a text holds that run of lower-case words."""
-    words = texts.str.to_lowercase().str.extract_all(_WORD).list.join(" ")
+    """[texts, BUCKETS]: 1 where a text holds that run of lower-case words and marks."""
+    words = texts.str.to_lowercase().str.extract_all(f"{_WORD}|{_MARK}").list.join(" ")
     return _grams(words, sizes, of_words=True)
 
 

@@ -50,7 +50,7 @@ class Words:
             words = json.loads((folder / "words.json").read_text(encoding="utf-8"))
             self._ids = {word: row for row, word in reversed(list(enumerate(words)))}
 
-    def _token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         if self._subwords:
             encodings = self._subwords.encode_batch(texts, add_special_tokens=False)
             return [encoding.ids for encoding in encodings]
@@ -61,7 +61,7 @@ class Words:
     def _read_ids(self, headlines: Sequence[str | None]) -> list[list[int]]:
         longest = self._max_tokens * _CHARACTERS_A_TOKEN
         texts = [" ".join((headline or "")[:longest].split()) for headline in headlines]
-        return [row[: self._max_tokens] for row in self._token_ids(texts)]
+        return [row[: self._max_tokens] for row in self.token_ids(texts)]
 
     def states_before(self, headlines: Sequence[str | None], last_layers: int) -> Sequences:
         """What the last layers of a contextual model read, with the marks that open and close each text."""
@@ -81,7 +81,7 @@ class Words:
         """Words end at spaces or, in scripts written without spaces, where tokens do."""
         chunks = list(re.finditer(r"\S+", headline))
         words = []
-        for chunk, ids in zip(chunks, self._token_ids([chunk[0] for chunk in chunks]), strict=True):
+        for chunk, ids in zip(chunks, self.token_ids([chunk[0] for chunk in chunks]), strict=True):
             sizes = []
             if self._subwords and _UNSPACED_SCRIPT.search(chunk[0]):
                 sizes = [

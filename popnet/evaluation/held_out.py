@@ -11,8 +11,6 @@ from popnet.evaluation.units import effective_count
 from popnet.results import Proof
 
 _FALSE_CLAIMS = 0.025  # the chance that a table without signal proves any input
-_RIGHT_AT_THE_MARGIN = 0.66
-_PARTNERS = 20
 _PRIOR_FIRMNESS = 3.0  # one over the deviation of a weight that has a prior
 _HIGHEST_LEANING_BAR = 1.65
 
@@ -74,24 +72,6 @@ class HeldOut:
     def leaning_bar(self) -> float:
         """The z under which an unproven input is given up. Few rows cannot rule out an effect of the usual size."""
         return min(np.sqrt(self.rows.sum()) / 4 - 3, _HIGHEST_LEANING_BAR)
-
-    def tie_margin(self, lifts: Floats, groups: NDArray[np.int64]) -> float | None:
-        """The difference in lift at which two videos of a group are ordered rightly two times in three."""
-        from scipy.optimize import minimize_scalar
-
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.rows))
-        rows = rows[np.argsort(groups[rows], kind="stable")]
-        first, second = np.hstack([np.stack([rows[:-step], rows[step:]]) for step in range(1, _PARTNERS + 1)])
-        same = groups[first] == groups[second]
-        if same.sum() < len(rows) / 4:  # few channels have two videos here, so pairs across channels stand in
-            same[:] = True
-        agreement = ((lifts[first] - lifts[second]) * np.sign(self.residuals[first] - self.residuals[second]))[same]
-        agreement = agreement[agreement != 0]
-        if agreement.sum() <= 0:
-            return None
-        scale = np.abs(agreement).mean()
-        slope = minimize_scalar(lambda slope: np.logaddexp(0, -slope * agreement / scale).sum(), bounds=(1e-3, 20)).x
-        return float(np.log(_RIGHT_AT_THE_MARGIN / (1 - _RIGHT_AT_THE_MARGIN)) * scale / slope)
 
 
 def prove(terms: Sequence[tuple[HeldOut, Mapping[str, Floats]]]) -> dict[str, Proof]:

@@ -78,7 +78,7 @@ def word_effects(predictor: Predictor, videos: Videos, method: str = "deletion")
         from popnet.explain.gradients import integrated_gradients
 
         credits = integrated_gradients(neural, videos, headline.name) * model.weights.terms[neural.name]
-        effects = list(map(_sum_by_word, credits, split))
+        effects = list(map(_sum_by_word, credits * model.scores(videos, predictor.past).doubts.trust[:, None], split))
     return [
         [
             WordEffect(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from scipy import sparse
     from torch import nn
 
+    from popnet.encoders.lexicon import Lexicon
     from popnet.encoders.words import Words
     from popnet.inputs.representations import Representation
     from popnet.nets.branches import Branch
@@ -29,8 +30,8 @@ _SPELLINGS = (
     "動画のタイトル", "동영상 제목", "视频标题", "影片標題", "message", "caption",
 )  # fmt: skip
 _GRAM_WEIGHTS = (1, 1, 0.5, 0.35)  # words, characters, outline, measurements
-_MOST_CONTEXTUAL = 1000  # videos, under words=auto
-_OWN_WORDS, _TUNED = "words", "layers.safetensors"
+_MOST_CONTEXTUAL = 2500  # videos, under words=auto
+_OWN_WORDS, _TUNED, _LEXICON = "words", "layers.safetensors", "lexicon.parquet"
 
 
 def _outline(headlines: pl.Series) -> pl.Series:
@@ -71,6 +72,7 @@ def _grams(frame: pl.DataFrame) -> list["sparse.csr_array"]:
 class Headline(Input):
     columns = (Column("headline", "the title or caption", spellings=_SPELLINGS, suffices=True),)
     _tuned: bytes | None = field(default=None, init=False)  # the weights that fine-tuning changed
+    _stored_lexicon: bytes | None = field(default=None, init=False)
 
     @cached_property
     def _source(self) -> WordSettings:
@@ -89,6 +91,13 @@ class Headline(Input):
         from popnet.encoders.words import Words
 
         return Words(self._folder, self.settings.words.max_tokens, gpu(self.settings.trainer.accelerator), self._tuned)
+
+    @cached_property
+    def lexicon(self) -> "Lexicon | None":
+        """Fixed vectors of subwords say too little of a word's subject."""
+        from popnet.encoders.lexicon import Lexicon
+
+        return Lexicon(self.words, self._stored_lexicon) if self._source.kind == "contextual" else None
 
     def adapt_to(self, frame: pl.DataFrame) -> None:
         from popnet.encoders.hub import PINNED
@@ -153,10 +162,14 @@ class Headline(Input):
             shutil.copytree(self._folder, folder / _OWN_WORDS)
         if self._tuned:
             (folder / _TUNED).write_bytes(self._tuned)
+        if self.lexicon:
+            (folder / _LEXICON).write_bytes(self.lexicon.stored())
 
     def load(self, folder: Path) -> None:
         self._source = self.settings.words  # as recorded, without asking the hub
         self._tuned = (folder / _TUNED).read_bytes() if self.name in self.settings.finetune.inputs else None
+        if (folder / _LEXICON).exists():  # it only saves time
+            self._stored_lexicon = (folder / _LEXICON).read_bytes()
         if self.settings.words.path:
             self._folder = folder / _OWN_WORDS
             self.warm_up()

@@ -63,7 +63,7 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
     """One row for each video. A row that failed has an `error` and no numbers."""
     model, scores = predictor.model, predictor.model.scores(videos, predictor.past)
     score, known = model.weights.score(scores), scores.expectation.known
-    low, high = model.range(scores.expectation.spread, known)
+    low, high = model.bounds(scores)
     offset = videos.frame["offset"].to_numpy()
     values = {
         "views": score + offset,
@@ -82,6 +82,7 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
         probability=model.curves["model"](score),
         score=score,
         lift=model.weights.lift(scores),
+        unusual=scores.doubts.reasons(),
         has_content=pl.any_horizontal(False, *content.values()),
         has_baseline=pl.any_horizontal(False, *baseline.values()),
         inputs_used=pl.concat_list(
@@ -106,6 +107,7 @@ def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
         age_days=pl.col("age").round(1),
         history_date=pl.lit(predictor.history_date, pl.String),
         inputs_used=pl.when(scored).then("inputs_used").otherwise(no_texts),
+        unusual=pl.when(scored).then("unusual").otherwise(no_texts),
         warnings=pl.when(scored).then("warnings").otherwise(no_texts),
         error="error",
     )

@@ -48,6 +48,11 @@ class Contents:
     term_files: dict[str, dict[str, bytes]]
 
 
+def add_closeness(record: dict[str, Any]) -> None:
+    """Formats 1 and 2 measured one tie margin, on any two videos."""
+    record["model"]["closeness"] = [{"overlap": 0.0, "margin": record["model"]["tie_margin"]}]
+
+
 def _with_file_keys(known: pl.DataFrame) -> pl.DataFrame:
     """Format 1's `key` held the video's and the thumbnail's."""
     first, second = (pl.col("key").str.extract(_FILE_KEYS, group) for group in (1, 2))

@@ -8,14 +8,18 @@ import polars as pl
 
 from popnet.data.targets import Target
 from popnet.evaluation.calibration import Curve, Range
+from popnet.evaluation.ties import Closeness
+from popnet.inputs.collection import Inputs
 from popnet.inputs.videos import Videos
 from popnet.results import Proof
 from popnet.terms.baseline import Baseline, Expectation, Floats, Trend
 from popnet.terms.past import Past
 from popnet.terms.protocol import Term
+from popnet.unusual.styles import Doubts
 
 Kind = TypeVar("Kind", bound=Term)
 _USUAL_PRIOR_COUNT = 1.0  # in videos
+_WIDENING = 0.5  # of the range, for a headline that is not trusted at all
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Scores:
     followers: Floats  # the guess from followers alone
     terms: dict[str, Floats]
     parts: dict[str, Floats]  # of the terms
+    doubts: Doubts  # of the headlines, for which the terms allow already
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Weights:
 
 @dataclass(frozen=True)
 class Model:
+    inputs: Inputs
     target: Target
     typical: float  # the mean outcome, which stands in where the divisor is unknown
     baseline: Baseline
@@ -63,7 +69,8 @@ class Model:
     curves: dict[str, Curve]  # for each contender
     range: Range
     evidence: dict[str, Proof]
-    tie_margin: float | None  # candidates closer than this cannot be told apart; None where none can
+    tie_margin: float | None  # videos closer than this cannot be told apart; None where none can
+    closeness: list[Closeness]  # the same for headlines, by how alike they are
     held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
 
     def term(self, kind: type[Kind]) -> Kind | None:
@@ -101,16 +108,42 @@ class Model:
         """
         expectation, frame = past.expect(videos.frame), videos.frame
         asked = {name: term for name, term in self.terms.items() if of_all or self.weights.terms[name]}
+        found, doubts = self._with_doubts(
+            {name: term.score(videos, past) for name, term in asked.items()}, videos, past
+        )
         return Scores(
             expectation,
             against_divisor(self._baseline_value(frame, expectation), frame, self.target, self.typical),
             against_divisor(self.followers(frame), frame, self.target, self.typical, alone=True),
-            {name: term.score(videos, past) for name, term in asked.items()},
+            found,
             {name: part for term in asked.values() if of_all for name, part in term.parts(videos).items()},
+            doubts,
         )
+
+    def _with_doubts(self, terms: dict[str, Floats], videos: Videos, past: Past) -> tuple[dict[str, Floats], Doubts]:
+        """An unusual headline's part in each term is drawn toward zero."""
+        styles = past.styles(self.inputs)
+        doubts = styles.doubts(videos.frame) if styles else Doubts.none(len(videos))
+        if len(rows := np.flatnonzero(doubts.trust < 1)):
+            bare = self.inputs.without_headlines(videos.select(rows))
+            for name, scores in terms.items():
+                terms[name] = scores = scores.copy()
+                scores[rows] += (1 - doubts.trust[rows]) * (self.terms[name].score(bare, past) - scores[rows])
+        return terms, doubts
+
+    def bounds(self, scores: Scores) -> tuple[Floats, Floats]:
+        """The range's ends, less the score."""
+        low, high = self.range(scores.expectation.spread, scores.expectation.known)
+        widening = 1 + _WIDENING * (1 - scores.doubts.trust)
+        return low * widening, high * widening
 
     def score(self, videos: Videos, past: Past) -> Floats:
         return self.weights.score(self.scores(videos, past))
+
+
+def lift_column(name: str) -> str:
+    """Where a history keeps an input's held-out lift."""
+    return f"{name}_lift"
 
 
 def against_divisor(

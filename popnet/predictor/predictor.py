@@ -165,11 +165,13 @@ class Predictor:
         return rows, young
 
     def merged(self, videos: Videos) -> pl.DataFrame:
-        """The known rows, with these in place of older observations of the same videos, whose split they keep."""
-        splits = self.known.unique("key", keep="first")
-        new = history_columns(self.model.describe(videos), self.inputs).with_columns(
-            split=pl.col("key").replace_strict(splits["key"], splits["split"], default=None)
-        )
+        """The known rows, with these in place of older observations of the same videos.
+
+        What training found of those stays: their split, and their held-out lifts.
+        """
+        found = self.known.unique("key", keep="first").select("key", "split", pl.selectors.ends_with("_lift"))
+        described = self.model.describe(videos).drop("split").join(found, "key", "left", maintain_order="left")
+        new = history_columns(described, self.inputs)
         same_id = pl.col("given_id").is_in(new["given_id"].drop_nulls().implode()).fill_null(False)
         # Where an id is missing, a namesake of another day is another video.
         video = pl.concat_str("key", pl.col("published").dt.date(), separator="\x1f", ignore_nulls=True)

@@ -13,17 +13,18 @@ import polars as pl
 from popnet.data.targets import Target
 from popnet.errors import PopnetError
 from popnet.evaluation.calibration import Curve, Range
+from popnet.evaluation.ties import Closeness
 from popnet.inputs.collection import Inputs
 from popnet.parts import build_parts, is_own
 from popnet.predictor.files import HISTORY, INPUTS, RECORD, TERMS, RunFiles
-from popnet.predictor.migrations import Contents, from_format_1
+from popnet.predictor.migrations import Contents, add_closeness, from_format_1
 from popnet.predictor.model import Model, Weights
 from popnet.results import Facts
 from popnet.settings import Settings, settings_from
 from popnet.terms.baseline import Baseline, Trend
 from popnet.terms.protocol import Term
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _OWN_POOLS = [{"_target_": f"popnet.nets.pooling.{name}"} for name in ("AttentionPool", "MeanPool", "LstmPool")]
 _KEPT_COLUMNS = (
     "id", "given_id", "key", "split", "test", "channel", "channel_name", "format", "published", "collected", "age",
@@ -43,12 +44,12 @@ class Stored:
 def history_columns(described: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
     content = [column for column in inputs.table_columns if column.suffices]
     names = [*(column.name for column in content), *(column.key for column in content if column.is_file)]
-    return described.select(*_KEPT_COLUMNS, *names, pl.selectors.ends_with("_vector", "_cells", "_content"))
+    return described.select(*_KEPT_COLUMNS, *names, pl.selectors.ends_with("_vector", "_cells", "_content", "_lift"))
 
 
 def save_record(run: Path, stored: Stored) -> None:
     """model.json: all but the history, the inputs and the terms."""
-    model = {name: part for name, part in vars(stored.model).items() if name != "terms"}
+    model = {name: part for name, part in vars(stored.model).items() if name not in ("inputs", "terms")}
     model |= {"target": stored.model.target.stored(), "encoded": stored.inputs.encoded}
     record = {"format_version": FORMAT_VERSION, "facts": stored.facts, "settings": stored.settings, "model": model}
     (run / RECORD).write_text(json.dumps(record, default=asdict, indent=1), encoding="utf-8")
@@ -74,6 +75,8 @@ def _contents(files: RunFiles) -> Contents:
     if record["format_version"] > FORMAT_VERSION:
         raise PopnetError(f"{files.folder} was written by a newer popnet. Upgrade popnet to open it.")
     known = pl.read_parquet(files[HISTORY])
+    if record["format_version"] <= 2:
+        add_closeness(record)
     if record["format_version"] == 1:
         return from_format_1(record, known, files)
     folders = {name: files.folder / INPUTS / name for name in record["settings"]["inputs"]}
@@ -93,16 +96,17 @@ def _require_trust(settings: Settings, run: Path) -> None:
         )
 
 
-def _model(values: Mapping[str, Any], terms: dict[str, Term]) -> Model:
+def _model(values: Mapping[str, Any], inputs: Inputs, terms: dict[str, Term]) -> Model:
     typed = {
         "target": Target.from_stored(values["target"]),
         "baseline": Baseline(**values["baseline"] | {"trend": Trend(**values["baseline"]["trend"])}),
         "followers": Trend(**values["followers"]),
         "weights": Weights(**values["weights"]),
         "curves": {name: Curve(**curve) for name, curve in values["curves"].items()},
+        "closeness": [Closeness(**level) for level in values["closeness"]],
         "range": Range(**values["range"]),
     }
-    return Model(**{**values, **typed}, terms=terms)
+    return Model(**{**values, **typed}, inputs=inputs, terms=terms)
 
 
 def load_model(files: RunFiles, trust: bool) -> Stored:
@@ -121,7 +125,7 @@ def load_model(files: RunFiles, trust: bool) -> Stored:
         terms = build_parts(settings.terms, Term, settings=settings, inputs=inputs)
         for name, term in terms.items():
             term.load(contents.term_files[name])
-        return Stored(settings, inputs, _model(values, terms), contents.known, contents.record["facts"])
+        return Stored(settings, inputs, _model(values, inputs, terms), contents.known, contents.record["facts"])
     except PopnetError:
         raise
     except Exception as error:  # each format has errors of its own

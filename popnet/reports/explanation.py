@@ -82,6 +82,8 @@ def contact_sheet(explanation: Explanation, values: dict[str, Any]) -> Image.Ima
     if answer["usual_views"] is not None:
         age = "" if answer["age_days"] is None else f" The forecast is for {answer['age_days']:,.0f} days."
         bands.append(sheet.text_band(f"The channel's usual is {rounded(answer['usual_views'])}.{age}"))
+    if answer["unusual"]:
+        bands.append(sheet.text_band(f"The headline is unusual: {'; '.join(answer['unusual'])}.", soft=False))
     if idle := [name for name in explanation.helps if explanation.shares.get(name) == 0]:
         bands.append(sheet.text_band(f"Without weight in this run's score: {', '.join(idle)}."))
     if values["words"] and explanation.inputs.headline:

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image
 
+from popnet.reports import wording
 from popnet.reports.figures import as_change, chance, rounded
 from popnet.reports.shades import shades
 
@@ -36,6 +37,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {each.__name__: each for each in (embedded, rounded, chance, positions, as_change, shades)}
+    environment.globals["wording"] = wording
     return environment
 
 

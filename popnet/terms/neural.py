@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 import safetensors.numpy
 from numpy.typing import NDArray
 
@@ -130,6 +131,10 @@ class NeuralTerm(Term):
         # With nothing to hear it gets no weight, and an evaluation shows what it would have done.
         self.silenced = [name for name in self.widths if heard and name not in heard]
         return heard, self._held_out(training.videos.without(self.silenced))[0]
+
+    def held_out_lift(self, name: str, found: HeldOutScores, training: TrainingSet, twins: pl.Series | None) -> Floats:
+        heard = training.videos.without(self.silenced)
+        return self._held_out(heard)[0] - self._held_out(heard.without([name]))[0]
 
     def score(self, videos: Videos, past: Past) -> Floats:
         return self.unit * self._graph.logits(videos.without(self.silenced))[0]

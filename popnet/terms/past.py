@@ -6,7 +6,9 @@ from typing import Any
 import polars as pl
 
 from popnet.data.history import History
+from popnet.inputs.collection import Inputs
 from popnet.terms.baseline import Baseline, Expectation, Floats, drifted
+from popnet.unusual.styles import Styles
 
 
 class Past:
@@ -16,6 +18,7 @@ class Past:
         self.content_columns = [name for name in history.frame.columns if name.endswith("_content")]
         self.memos: dict[str, Any] = {}  # what a term has worked out from this history, by the term's name
         self._last: tuple[pl.DataFrame, Expectation] | None = None
+        self._styles: Styles | None = None
 
     @cached_property
     def surprises(self) -> Floats:
@@ -25,6 +28,13 @@ class Past:
     def _remembered(self) -> Floats:
         content = self.history.frame.select(self.content_columns).to_numpy() if self.content_columns else None
         return self._baseline.remembered(self.history, content)
+
+    def styles(self, inputs: Inputs) -> Styles | None:
+        """None for a run without headlines."""
+        if self._styles is None and (headline := inputs.headline):
+            lexicon = headline.lexicon if inputs.encoded else None
+            self._styles = Styles(self.history, self.surprises, headline.columns[0].name, lexicon)
+        return self._styles
 
     def expect(self, frame: pl.DataFrame) -> Expectation:
         """The model and its terms each ask about the same frame, so the last answer is kept."""

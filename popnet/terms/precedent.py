@@ -40,6 +40,7 @@ class Precedent(Term):
     _kernels: list[Kernel] = field(init=False, default_factory=list)
     _ridges: dict[str, ContentRidge] = field(init=False, default_factory=dict)
     _signals: dict[str, dict[str, Floats]] = field(init=False, default_factory=dict)  # by input, out of fold
+    _fitted_on: tuple[pl.DataFrame, History, Floats] = field(init=False)  # rows, their history, and its surprises
 
     def _offered(self) -> dict[str, Representation]:
         return {each.name: each for found in self.inputs.values() for each in found.representations()}
@@ -87,6 +88,7 @@ class Precedent(Term):
                 if name in compared:
                     matrices[name] = matrix
                 bar.update()
+        self._fitted_on = videos.frame, history, surprises
         similar = Similar(history, surprises, self.representations, self._kernels)
         for key, signal in _similar_signals(videos.frame, matrices, similar).items():
             self._signals[self.representations[key.partition(".")[0]].input][key] = signal
@@ -108,6 +110,22 @@ class Precedent(Term):
         self.weights = training.held_out.weigh(signals, {key: self._prior_weight(key) for key in signals})
         read = dict.fromkeys(self.representations[name].input for name in self._weighed())
         return list(read), weighted_sum(signals, self.weights, len(training.videos))
+
+    def held_out_lift(self, name: str, found: HeldOutScores, training: TrainingSet, twins: pl.Series | None) -> Floats:
+        signals = dict(self._signals.get(name, {}))
+        consulted = [key.partition(".")[0] for key in signals if key.endswith(".similar") and self.weights.get(key)]
+        if twins is not None and consulted:
+            (frame, history, surprises), rows = self._fitted_on, np.flatnonzero(twins.is_not_null())
+            # Arms of one test never meet.
+            paired = frame.with_columns(test=twins)[rows]
+            test = pl.col("key").replace_strict(paired["key"], paired["test"], default=None)
+            apart = History(history.frame.with_columns(test=test), history.min_age_days)
+            matrices = {each: self.representations[each].matrix(paired) for each in consulted}
+            similar = Similar(apart, surprises, self.representations, self._kernels)
+            for key, signal in _similar_signals(paired, matrices, similar).items():
+                signals[key] = signals[key].copy()
+                signals[key][rows] = signal
+        return weighted_sum(signals, self.weights, len(training.videos))
 
     def _similar(self, past: Past) -> Similar:
         if self.name not in past.memos:

@@ -78,6 +78,14 @@ class Term:
         is_proven = found.by_input.keys() <= set(proven)
         return list(found.by_input) if is_proven else [], np.sum(list(found.by_input.values()), axis=0)
 
+    def held_out_lift(self, name: str, found: HeldOutScores, training: TrainingSet, twins: pl.Series | None) -> Floats:
+        """What one input adds to the held-out score from `keep`.
+
+        `twins` labels pairs of rows that share a fold, and is null elsewhere. A term that looks at other held-out
+        rows' outcomes must hide each row's twin from it.
+        """
+        return found.by_input.get(name, np.zeros(len(training.videos)))
+
     def score(self, videos: Videos, past: Past) -> Floats:
         """[videos]; 0 for a video without its inputs."""
         raise NotImplementedError

@@ -19,6 +19,7 @@ from popnet.inputs.representations import Matrix, Representation
 from popnet.terms.kernel import Kernel, likeness
 
 _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predecessors
+_SHOWN_DEPTH = 5000  # the videos that are shown as similar may be older
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
@@ -131,7 +132,7 @@ class Similar:
 
     def nearest(self, video: pl.DataFrame, matrices: dict[str, Matrix], count: int) -> pl.DataFrame:
         """The past videos most like one video, with their `similarity`."""
-        for block in self._history.recall(video, _DEPTH):
+        for block in self._history.recall(video, _SHOWN_DEPTH):
             past = self._history.frame[block.past[block.known]]
             alike = [
                 likeness(self._representations[name].matrix(past), matrix, 0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from popnet import launch
 from popnet.data.catalogue import Catalogue
@@ -14,17 +15,20 @@ from popnet.errors import PopnetError
 from popnet.evaluation.calibration import LOGITS_A_DEVIATION, Curve, Range
 from popnet.evaluation.held_out import HeldOut, prove
 from popnet.evaluation.metrics import group_numbers, spearman
+from popnet.evaluation.ties import Closeness, random_pairs, tie_margin
 from popnet.evaluation.units import with_units
 from popnet.inputs.collection import Inputs
 from popnet.inputs.videos import Videos
 from popnet.parts import build_parts
-from popnet.predictor.model import Model, Scores, Weights, against_divisor
+from popnet.predictor.model import Model, Scores, Weights, against_divisor, lift_column
 from popnet.settings import Settings
 from popnet.terms.baseline import Baseline, Floats, Trend
 from popnet.terms.past import Past
 from popnet.terms.protocol import HeldOutScores, Term, TrainingSet
 from popnet.training.datamodule import Labels
+from popnet.training.lifts import HeldOutLifts
 from popnet.training.stages import Stages
+from popnet.unusual.styles import Doubts
 
 _LEVEL_PRIOR_COUNT = 30  # in rows
 
@@ -42,6 +46,12 @@ class Start:
     labels: Labels
 
 
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    lifts: pl.DataFrame  # `position`, and NAME_lift for each content input that has weight, out of fold
+
+
 def fit_start(frame: pl.DataFrame, known: pl.DataFrame, target: Target, settings: Settings) -> Start:
     """`frame` holds the train and val rows, and `known` the rows of their history."""
     outcomes, rising = frame["y"].to_numpy(), target.measure.is_views
@@ -53,9 +63,8 @@ def fit_start(frame: pl.DataFrame, known: pl.DataFrame, target: Target, settings
     base = channel if settings.model.baseline else np.full(frame.height, target.cut)
     unit = max(float((outcomes - base).std()), 1e-6) / LOGITS_A_DEVIATION
     labels = Labels((base - target.cut) / unit, (outcomes - base) / unit, unit)
-    return Start(
-        target, typical, baseline, followers, history.dated, Scores(expectation, channel, alone, {}, {}), labels
-    )
+    scores = Scores(expectation, channel, alone, {}, {}, Doubts.none(frame.height))
+    return Start(target, typical, baseline, followers, history.dated, scores, labels)
 
 
 def _training_set(videos: Videos, known: Videos, start: Start, catalogue: Catalogue, stages: Stages) -> TrainingSet:
@@ -87,7 +96,7 @@ def _centred(weights: Weights, scores: Scores, rows: np.ndarray, outcomes: Float
 
 def fit_model(
     videos: Videos, known: Videos, inputs: Inputs, start: Start, catalogue: Catalogue, stages: Stages
-) -> Model | None:
+) -> Fit | None:
     """All ranks train the networks. Rank 0 does the rest, and alone returns the model."""
     settings, training = stages.settings, _training_set(videos, known, start, catalogue, stages)
     terms, found = build_parts(settings.terms, Term, settings=settings, inputs=inputs), {}
@@ -98,7 +107,20 @@ def fit_model(
         return None
     if not found:
         raise PopnetError("None of the model's terms can read the table's inputs. Switch one on, or add an input.")
-    return _stack({name: term for name, term in terms.items() if name in found}, found, training, start, inputs)
+    model = _stack({name: term for name, term in terms.items() if name in found}, found, training, start, inputs)
+    held_out, headline = HeldOutLifts(model, found, training), inputs.headline
+    weighed = [name for name, each in inputs.items() if each.is_content and model.weighs(name) and stages.fold is None]
+    lifts = {name: held_out.of(name) for name in weighed}
+    if headline and headline.name in lifts:
+        model = replace(model, closeness=held_out.closeness(headline.name, lifts[headline.name], _rivals(training)))
+    columns = (pl.Series(lift_column(name), each, nan_to_null=True) for name, each in lifts.items())
+    return Fit(model, videos.frame.select("position", *columns))
+
+
+def _rivals(training: TrainingSet) -> NDArray[np.int64]:
+    """The groups within which candidates compete."""
+    compares_arms = training.target.divisor.compares_arms
+    return training.held_out.tests if compares_arms else group_numbers(training.videos.frame, "channel")
 
 
 def _stack(
@@ -129,9 +151,10 @@ def _stack(
     weights, curve = _centred(weights, scores, rows, outcomes, target.cut)
     contenders, expectation = weights.contenders(scores), scores.expectation
     is_any_proven = any(proof["helps"] for proof in evidence.values())
-    pairs_within = held.tests if target.divisor.compares_arms else group_numbers(frame, "channel")
+    pairs = random_pairs(rows, _rivals(training))
     curves = {name: Curve.fit(score[rows], outcomes[rows], target.cut) for name, score in contenders.items()}
     return Model(
+        inputs=inputs,
         target=target,
         typical=start.typical,
         baseline=start.baseline,
@@ -143,7 +166,8 @@ def _stack(
         curves=curves | {"model": curve},
         range=Range.fit((outcomes - contenders["model"])[rows], expectation.spread[rows], expectation.known[rows]),
         evidence=evidence,
-        tie_margin=held.tie_margin(weights.lift(scores), pairs_within) if is_any_proven else None,
+        tie_margin=tie_margin(weights.lift(scores), held.residuals, pairs) if is_any_proven else None,
+        closeness=[Closeness(0.0, None)],
         held_out={
             "accuracy": float(np.mean((contenders["model"] > target.cut)[rows] == (outcomes > target.cut)[rows])),
             "spearman": spearman(contenders["model"][rows], outcomes[rows]),

@@ -19,6 +19,7 @@ from popnet.web.service import Service
 from popnet.web.uploads import Item
 
 _SILENT_SECONDS = 30
+_WRITERS_AT_ONCE = 4
 _FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 
@@ -27,6 +28,11 @@ class Queues:
         self.quick = WorkQueue(anyio.CapacityLimiter(own_cores()), 32)
         self.slow = WorkQueue(anyio.CapacityLimiter(workers), 2 * workers)
         self.uploads = WorkQueue(self.slow.threads, 4 * workers)  # a slow connection holds a place, but no thread
+        self.suggesting = WorkQueue(anyio.CapacityLimiter(_WRITERS_AT_ONCE), 2 * _WRITERS_AT_ONCE)
+
+    def for_headlines(self, asked: schemas.Candidates) -> WorkQueue:
+        """A slow writer must not hold up anyone's typing."""
+        return self.suggesting if asked.suggest else self.quick
 
 
 async def _receive(request: Request, item: Item, most_bytes: int) -> None:
@@ -66,7 +72,7 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
 
     @router.post("/headlines", response_model=list[schemas.Ranked])
     async def headlines(candidates: Candidates) -> Any:
-        return await queues.quick.run(service.headlines, candidates)
+        return await queues.for_headlines(candidates).run(service.headlines, candidates)
 
     @router.post("/explain", response_model=schemas.Explained)
     async def explain(video: Video) -> Any:
@@ -116,7 +122,7 @@ def page_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
 
     @router.post("/page/headlines")
     async def ranking(candidates: Candidates) -> str:
-        ranked = await queues.quick.run(service.headlines, candidates)
+        ranked = await queues.for_headlines(candidates).run(service.headlines, candidates)
         return render("ranking.html", ranked=ranked, measure=model.target.measure)
 
     @router.post("/page/explain")

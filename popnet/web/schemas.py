@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from popnet.advice.suggestions import MOST_SUGGESTIONS
 from popnet.inputs.protocol import Column
 
 Request = TypeVar("Request", bound="Context")
@@ -28,6 +29,7 @@ class Context(BaseModel):
 
 class Candidates(Context):
     headlines: Annotated[list[Text], Field(min_length=1, max_length=20)]
+    suggest: Annotated[int, Field(ge=0, le=MOST_SUGGESTIONS, description="versions of the first to add")] = 0
 
 
 class Sources(Context):
@@ -69,6 +71,7 @@ class _Scored(_Result):
     views_low: int | None
     views_high: int | None
     inputs_used: list[str]
+    unusual: list[str]
     warnings: list[str]
 
 
@@ -97,6 +100,7 @@ class Explained(Answer):
 class Ranked(_Scored):
     headline: str
     tied_with_best: bool
+    suggested: bool
     words: list[Word]
 
 

@@ -10,7 +10,9 @@ import polars as pl
 
 from popnet.advice.headlines import candidate_rows, rank_headlines
 from popnet.advice.request import Request
+from popnet.advice.suggestions import Wish
 from popnet.advice.thumbnails import Picker
+from popnet.advice.writer import Writer
 from popnet.api.run import Run
 from popnet.encoders import jobs
 from popnet.errors import MediaError
@@ -30,8 +32,8 @@ _KEPT_DECODED = 8  # uploads, at about 25 MB a video
 
 
 class Service:
-    def __init__(self, run: Run, store: UploadStore) -> None:
-        self.run, self.predictor, self.store = run, run.predictor, store
+    def __init__(self, run: Run, store: UploadStore, writer: Writer | None) -> None:
+        self.run, self.predictor, self.store, self.writer = run, run.predictor, store, writer
         self._decoded = lru_cache(_KEPT_DECODED)(self._decode)
         columns, headline = self.predictor.inputs.table_columns, {column.name for column in Headline.columns}
         self.requests = (
@@ -88,7 +90,7 @@ class Service:
 
     def headlines(self, asked: Candidates) -> list[RankedHeadline]:
         rows = candidate_rows(self.predictor, asked.headlines, **self._cells(asked))
-        return rank_headlines(self.predictor, self._videos(rows, asked))
+        return rank_headlines(self.predictor, self._videos(rows, asked), Wish(asked.suggest, self.writer))
 
     def _explanation(self, asked: Context) -> Explanation:
         seen = {name: self._decoded(item.path, name) for name, item in self._pictures(asked).items()}

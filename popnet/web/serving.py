@@ -18,6 +18,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from popnet.advice.writer import Writer
 from popnet.api.run import Run, load
 from popnet.console import note
 from popnet.encoders.jobs import SIDE
@@ -109,8 +110,12 @@ def serve(
     token: str | None = None,
     max_upload_mb: float = 1000,
     keep_minutes: float = 60,
+    writer: str | None = None,
+    writer_model: str | None = None,
+    writer_timeout: float | None = None,
 ) -> None:
     """Serves until it is interrupted. `token` is by default POPNET_TOKEN; port 0 takes a free one."""
+    rewriter = Writer.named(writer, writer_model, writer_timeout)
     token = token or os.environ.get("POPNET_TOKEN") or None
     if token is None and not is_loopback(host):
         raise PopnetError(f"Other machines can reach --host {host}, so it needs a token. Set POPNET_TOKEN to a secret.")
@@ -127,9 +132,8 @@ def serve(
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply on a kept connection waits 40 ms
     with listener, tempfile.TemporaryDirectory(prefix="popnet-uploads-") as folder:
-        service = Service(
-            opened, UploadStore(Path(folder), 60 * keep_minutes, _STORED_UPLOADS * max(most_bytes, 100_000_000))
-        )
+        store = UploadStore(Path(folder), 60 * keep_minutes, _STORED_UPLOADS * max(most_bytes, 100_000_000))
+        service = Service(opened, store, rewriter)
         _warm_up(service)
         # An access log would hold the token.
         config = uvicorn.Config(

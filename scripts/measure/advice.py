@@ -14,8 +14,6 @@ from planted import flower, load_footage, paste, plant, planted_catalogue
 from tables import CASES, trained
 
 import popnet
-from popnet.api.evaluating import tested_rows
-from popnet.evaluation.pairs import arm_pairs, pick_gain
 
 LONG_CLIPS = 30
 
@@ -78,20 +76,6 @@ def explanations(data: Path, _: Path) -> None:
             print(name, run.evaluate(explanations=True)["explanations"])
 
 
-def headlines(data: Path, _: Path) -> None:
-    with trained(data, "upworthy") as run:
-        arms = tested_rows(run.predictor, None)
-        scores = arms["score"].to_numpy()
-        margin = run.predictor.model.tie_margin
-    pairs = arm_pairs(arms).filter("won")
-    gaps = scores[pairs["row"]] - scores[pairs["other"]]
-    called = np.abs(gaps) > margin
-    print(
-        f"pick gain {pick_gain(arms, scores):.3f}; {called.mean():.3f} of pairs are no tie, "
-        f"and {(gaps[called] > 0).mean():.3f} of those are right"
-    )
-
-
 def shuffled(data: Path, _: Path) -> None:
     """Small real channels whose views are shuffled, half with their dates and half without."""
     videos = (
@@ -104,14 +88,15 @@ def shuffled(data: Path, _: Path) -> None:
         table = channels[seed % len(channels)].head(180).with_columns(pl.col("Views").shuffle(seed))
         with tempfile.TemporaryDirectory() as folder:
             run = popnet.train(table, folder, ignore=["published"] * (seed % 2), dates="day-first")
-            tied.append(all(row["tied_with_best"] for row in run.headlines(table["Title"].head(5).to_list())))
+            ranked = run.headlines(channels[seed % len(channels)]["Title"].tail(5).to_list())
+            tied.append(all(row["tied_with_best"] or row["unusual"] for row in ranked))
     print(f"all headlines tied in {sum(tied)} of {len(tied)} runs")
     table = pl.read_csv(data / CASES["yt-channels-2018"].file).with_columns(pl.col("video_views").shuffle(0))
     with tempfile.TemporaryDirectory() as folder:
         print("yt-channels-2018, shuffled:", popnet.train(table, folder).metrics["verdict"])
 
 
-PARTS = {part.__name__: part for part in (thumbnails, openings, explanations, headlines, shuffled)}
+PARTS = {part.__name__: part for part in (thumbnails, openings, explanations, shuffled)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,0 +1,1 @@
+"""Which headlines are unlike those that a run has seen."""

@@ -1,0 +1,71 @@
+"""How far real headlines go, by held-out ones of the same style."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from popnet.evaluation.pairs import Floats
+from popnet.unusual.tokens import Indices
+
+_TAIL = 0.2  # the share of headlines whose measures are taken to thin out exponentially
+_TAIL_PRIOR_COUNT, _HABIT = 2, 3  # in headlines
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    weights: Mapping[str, float]  # of the measures that are summed; about one over their deviation on real channels
+    false_flags: float  # the share of real headlines that may pass the limit
+    step: float  # how far such a headline passes it, until real ones show that it is further
+    lowest: float  # limit, so that a channel that never varies may start to
+    highest: float = np.inf
+
+    def degree(self, measures: Mapping[str, Floats]) -> Floats:
+        return np.sum([weight * measures[name] for name, weight in self.weights.items()], axis=0)
+
+
+FAULTS = (
+    Fault(
+        "stuffed with keywords", {"strong_pairs": 4, "keyword_run": 1, "length": 1.8, "hashtags": 0.5}, 0.012, 1.0, 12
+    ),
+    Fault("words or marks are repeated", {"repetition": 1}, 0.004, 1.0, 4.5),
+    Fault("written in capitals", {"capitals": 1}, 0.002, 0.05, 0.7),
+    Fault(
+        "mostly unknown words, as in gibberish or another language",
+        {"new_spelling": 10, "new_words": 10},
+        0.01,
+        1.0,
+        6.5,
+    ),
+    Fault("another subject", {"distance": 1}, 0.045, 0.025, 0.11),
+    # Its long step keeps the forecast of an old title close to that of a near copy.
+    Fault("the title of an earlier video", {"reuse": 1}, 0.015, 0.3, 0.79, 0.86),
+)
+
+
+class Limit:
+    """Of one fault, for each style."""
+
+    def __init__(self, fault: Fault, real: Mapping[str, Floats], styles: Indices) -> None:
+        """Every style has some of the `real` headlines."""
+        degree = pl.col("degree")
+        start = degree.quantile(1 - _TAIL, "linear")
+        step = ((degree - start).clip(0).sum() + _TAIL_PRIOR_COUNT * fault.step) / (
+            _TAIL * pl.len() + _TAIL_PRIOR_COUNT
+        )
+        limit = (start + step * np.log(_TAIL / fault.false_flags)).clip(fault.lowest, fault.highest)
+        # A house habit makes a lump that no thin tail accounts for.
+        habit = degree.top_k((_HABIT + 2 * fault.false_flags * pl.len()).cast(pl.Int64)).min()
+        found = (
+            pl.DataFrame({"style": styles, "degree": fault.degree(real)})
+            .group_by("style")
+            .agg(limit=pl.max_horizontal(limit, habit), step=step.clip(fault.step))
+            .sort("style")
+        )
+        self._fault, self._limits, self._steps = fault, found["limit"].to_numpy(), found["step"].to_numpy()
+
+    def excess(self, measures: Mapping[str, Floats], styles: Indices) -> Floats:
+        """[headlines]: how many steps past the limit each is, or 0."""
+        return np.maximum(self._fault.degree(measures) - self._limits[styles], 0) / self._steps[styles]
