@@ -28,9 +28,11 @@ class Fault:
 
 FAULTS = (
     Fault(
-        "stuffed with keywords", {"strong_pairs": 4, "keyword_run": 1, "length": 1.8, "hashtags": 0.5}, 0.012, 1.0, 12
+        "stuffed with keywords", {"strong_pairs": 4, "keyword_run": 1, "length": 1.8, "hashtags": 0.25}, 0.011, 1.0, 12
     ),
-    Fault("words or marks are repeated", {"repetition": 1}, 0.004, 1.0, 4.5),
+    Fault("a word is repeated", {"stutter": 1, "same_word": 1}, 0.002, 0.5, 4.5, 6.5),
+    Fault("a phrase is repeated", {"echo": 1}, 0.002, 0.03, 0.28, 0.35),
+    Fault("marks are repeated", {"marks": 1}, 0.002, 1.0, 5.5, 9.5),
     Fault("written in capitals", {"capitals": 1}, 0.002, 0.05, 0.7),
     Fault(
         "mostly unknown words, as in gibberish or another language",
@@ -39,7 +41,7 @@ FAULTS = (
         1.0,
         6.5,
     ),
-    Fault("another subject", {"distance": 1}, 0.045, 0.025, 0.11),
+    Fault("another subject", {"distance": 1}, 0.04, 0.025, 0.11),
     # Its long step keeps the forecast of an old title close to that of a near copy.
     Fault("the title of an earlier video", {"reuse": 1}, 0.015, 0.3, 0.79, 0.86),
 )

@@ -12,23 +12,26 @@ from popnet.unusual.tokens import Indices, Parsed, Sightings, Tokens
 
 _STRENGTH_PRIOR_COUNT = 4  # in headlines
 _MOST_HOLDERS = 3  # what more headlines hold is a house phrase
-_USUAL_WORDS = 10
-
-
-def _repetition(asked: Parsed) -> Floats:
-    """A word said again counts 1, a pair of words 1 more, and the same word twice running 2 more."""
-    words = asked.words
-    is_stutter = (words.code == np.roll(words.code, 1)) & words.follows
-    repeats = words.sums(words.are_repeats() + 2.0 * is_stutter + asked.pairs.are_repeats())
-    marks = asked.texts.str.replace_all(r"[\s\p{M}\p{Cf}]", "").str.extract_all(r"\W{4,}")
-    extra_marks = marks.list.eval(pl.element().str.len_chars() - 3).list.sum().to_numpy()
-    return repeats / np.sqrt(np.maximum(words.counts / _USUAL_WORDS, 1)) + extra_marks
+_USUAL_WORDS = 12
 
 
 def _longest_run(tokens: Tokens, marked: NDArray[np.bool_]) -> Floats:
     steps, longest = np.arange(len(marked)), np.zeros(tokens.headlines)
     np.maximum.at(longest, tokens.owner, steps - np.maximum.accumulate(np.where(marked, 0, steps)))
     return longest
+
+
+def _repeats(asked: Parsed) -> dict[str, Floats]:
+    """Each kind has a limit of its own, since a house style that has one seldom has the others."""
+    words = asked.words
+    marks = asked.texts.str.replace_all(r"[\s\p{M}\p{Cf}\x{FFFD}]", "").str.extract_all(r"\W+")
+    most_often = asked.split.list.eval(pl.element().unique_counts()).list.max().fill_null(0).to_numpy()
+    return {
+        "stutter": _longest_run(words, (words.code == np.roll(words.code, 1)) & words.follows),
+        "same_word": most_often / np.sqrt(np.maximum(words.counts / _USUAL_WORDS, 1)),
+        "echo": words.sums(asked.pairs.are_repeats()) / (words.counts + 1),
+        "marks": marks.list.eval(pl.element().str.len_chars()).list.max().fill_null(0).to_numpy().astype(float),
+    }
 
 
 class Earlier:
@@ -58,7 +61,7 @@ class Earlier:
             "keyword_run": _longest_run(words, is_new_pair & is_keyword & np.roll(is_keyword, 1)),
             "length": np.log1p(texts.str.len_chars().to_numpy()),
             "hashtags": texts.str.count_matches(r"#\p{L}").to_numpy().astype(float),
-            "repetition": _repetition(asked),
+            **_repeats(asked),
             "capitals": (texts.str.count_matches(r"\p{Lu}") / (texts.str.count_matches(r"\p{L}") + 3)).to_numpy(),
             "new_spelling": novelty / (asked.trigrams.counts + 5),
             "new_words": words.sums(start == end) / (words.counts + 1),

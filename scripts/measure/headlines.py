@@ -21,7 +21,7 @@ from popnet.evaluation.pairs import arm_pairs
 from popnet.inputs.collection import Inputs
 from popnet.settings import compose_settings
 
-REPORTED = ("codebasics", "Kevin Stratvert", "Alex The Analyst")  # the limits were designed on other channels
+REPORTED = ("Socratica", "DeepLearningAI", "Kaggle")  # the limits were designed on other channels
 KNOWN_SHARE, SPOILED, KEYWORDS, HITS = 0.8, 100, 30, 20
 
 
