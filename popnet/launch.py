@@ -7,11 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
-
-Key = TypeVar("Key")
-Given = TypeVar("Given")
-Found = TypeVar("Found")
+from typing import Any
 
 
 def _launcher() -> str | None:
@@ -105,7 +101,7 @@ def _group() -> Any:
     return distributed.new_group(backend="gloo", timeout=timedelta(days=30))
 
 
-def gathered(value: Found) -> list[Found]:
+def gathered[Found](value: Found) -> list[Found]:
     """Every rank's value, once all have got here."""
     if ranks() == 1:
         return [value]
@@ -116,7 +112,9 @@ def gathered(value: Found) -> list[Found]:
     return values
 
 
-def shared(items: Mapping[Key, Given], work: Callable[[dict[Key, Given]], Mapping[Key, Found]]) -> dict[Key, Found]:
+def shared[Key, Given, Found](
+    items: Mapping[Key, Given], work: Callable[[dict[Key, Given]], Mapping[Key, Found]]
+) -> dict[Key, Found]:
     """Each rank does `work` on its share of the items, and all get the whole result."""
     own = dict(list(items.items())[rank() :: ranks()])
     return {key: found for part in gathered(work(own)) for key, found in part.items()}

@@ -3,11 +3,10 @@
 import pkgutil
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from popnet.errors import PopnetError
 
-Part = TypeVar("Part")
 _OWN = re.compile(r"popnet\.(inputs|terms|classic)\.\w+\.\w+")
 
 
@@ -15,7 +14,7 @@ def is_own(entry: Mapping[str, Any]) -> bool:
     return bool(_OWN.fullmatch(entry["_target_"]))
 
 
-def part_class(entry: Mapping[str, Any], kind: type[Part]) -> type[Part]:
+def part_class[Part](entry: Mapping[str, Any], kind: type[Part]) -> type[Part]:
     """Hydra's `instantiate` would add a tenth of a second to a cold prediction, and would call anything."""
     target = entry.get("_target_")
     try:
@@ -27,7 +26,7 @@ def part_class(entry: Mapping[str, Any], kind: type[Part]) -> type[Part]:
     return found
 
 
-def build_parts(entries: Mapping[str, Any], kind: type[Part], **shared: Any) -> dict[str, Part]:
+def build_parts[Part](entries: Mapping[str, Any], kind: type[Part], **shared: Any) -> dict[str, Part]:
     """An entry that is null is switched off."""
     parts = {}
     for name, entry in entries.items():

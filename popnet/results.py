@@ -116,6 +116,84 @@ class Explained(Answer):
     files: NotRequired[dict[str, str]]
 
 
+class PastVideo(TypedDict):
+    id: str
+    headline: str | None
+    thumbnail: str | None
+    video: str | None
+    views: int | None
+    published: str | None
+    against_usual: float
+    lift: NotRequired[float]
+
+
+class Finding(TypedDict):
+    name: str
+    kind: str
+    videos: int
+    effect: float  # on the score's scale: for views, in doublings
+    low: float
+    high: float
+    confirmed: bool
+    fading: bool | None
+    also: list[str]
+    examples: list[PastVideo]
+
+
+class Insights(TypedDict):
+    findings: list[Finding]
+    videos: int
+    channels: int
+    channel: str | None
+    searched: int
+    above_usual: list[PastVideo]
+    below_usual: list[PastVideo]
+    highest_pictures: list[PastVideo]
+    lowest_pictures: list[PastVideo]
+    notes: list[str]
+    page: NotRequired[str]
+
+
+class Reviewed(TypedDict):
+    id: str
+    headline: str | None
+    published: str | None
+    views: int | None
+    views_at_age: int | None  # at the age that was predicted for
+    predicted: int | None
+    low: int | None
+    high: int | None
+    error: float  # the outcome less the score
+    in_range: bool | None
+
+
+class Tally(TypedDict):
+    count: int
+    range_coverage: float | None
+    bias: float | None  # the median error
+    pair_accuracy: float | None
+
+
+class Month(Tally):
+    month: str
+
+
+class Neglected(PastVideo):
+    gap: float  # how far its packaging scores below others on its subject
+    change: str  # the input that is most to blame
+    better: PastVideo
+
+
+class Review(Tally):
+    videos: list[Reviewed]
+    months: list[Month]
+    retrain: bool
+    reasons: list[str]
+    back_catalogue: list[Neglected]
+    notes: list[str]
+    page: NotRequired[str]
+
+
 class Proof(TypedDict):
     """Whether an input improved on the baseline in held-out rows, and by how many standard errors."""
 

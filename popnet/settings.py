@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -13,7 +13,6 @@ from popnet.errors import PopnetError
 
 # Paths and column names hold characters that Hydra's grammar rejects unless they are quoted.
 _FREE_TEXT = re.compile(r"(words\.path|target\.column)=(?!null$|['\"])(.*)", re.DOTALL)
-Checked = TypeVar("Checked")
 
 
 def _require(holds: bool, message: str) -> None:
@@ -203,7 +202,7 @@ class Settings:
             _one_of("finetune.inputs", name, *self.inputs)
 
 
-def checked(kind: type[Checked], values: Any) -> Checked:
+def checked[Checked](kind: type[Checked], values: Any) -> Checked:
     try:
         return cast(Checked, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), values)))
     except OmegaConfBaseException as error:

@@ -50,3 +50,22 @@ def test_a_default_run_of_format_2(tmp_path, red):
     assert [answer[key] for key in keys] == pytest.approx([4.05276, 120_321, 1_106_469, 170_561, 165, 0.8205], rel=1e-3)
     assert answer["shares"]["thumbnail"] == pytest.approx(-0.0234, abs=1e-3) and len(answer["similar"]) == 5
     assert run.evaluate()["test"]["model"]["spearman"] == pytest.approx(0.81437, abs=1e-5)
+
+
+def test_older_runs_rank_headlines_and_are_reviewed_without_held_out_lifts(tmp_path):
+    for version in (1, 2):
+        run = popnet.load(RUNS / f"format-{version}" / "default")
+        best, worse = run.headlines(["the secret amazing garden", "the agenda garden"], channel="Channel 1")
+        assert (best["gain"], best["better_than"], worse["tied_with_best"]) == (None, None, False)
+        review = run.review(out=tmp_path / str(version))
+        assert review["range_coverage"] == pytest.approx(run.metrics["range_coverage"], abs=0.03)
+        assert not review["back_catalogue"] and run.insights(out=tmp_path / str(version))["findings"]
+
+
+def test_a_default_run_of_format_3(tmp_path):
+    run = popnet.load(RUNS / "format-3" / "default")
+    best = run.headlines([VIDEO["headline"], "the agenda garden"], channel="Channel 1")[0]
+    keys = "score", "gain", "better_than", "alike_accuracy"
+    assert [best[key] for key in keys] == pytest.approx([2.15022, 0.72943, 0.83673, 0.64516], abs=1e-4)
+    review = run.review(out=tmp_path)
+    assert (review["range_coverage"], len(review["back_catalogue"])) == (pytest.approx(0.89744, abs=1e-5), 10)

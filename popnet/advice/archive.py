@@ -4,11 +4,11 @@ from typing import cast
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from popnet.encoders.ngrams import Vocabulary, plain_words, word_grams
+from popnet.encoders.ngrams import plain_words
+from popnet.encoders.subjects import subject_likeness
 from popnet.evaluation.pairs import Floats
-from popnet.inputs.headline import CHARACTERS_READ, Headline
+from popnet.inputs.headline import Headline
 from popnet.predictor.model import lift_column
 from popnet.predictor.predictor import Predictor
 from popnet.results import Example
@@ -18,14 +18,9 @@ _ON_THE_SUBJECT, _LEAST_COSINE, _SHOWN = 8, 0.2, 2  # of the nearest few, so man
 _RECENT, _LEAST_LIFTS = 200, 10
 
 
-def _words(texts: pl.Series) -> sparse.csr_array:
-    return word_grams(plain_words(texts.str.head(CHARACTERS_READ)).list.join(" "), (1,))
-
-
 class Archive:
     def __init__(self, predictor: Predictor, headline: Headline, video: pl.DataFrame) -> None:
         self._history, self._lift = predictor.past.history, lift_column(headline.name)
-        self._compares_arms = predictor.model.target.divisor.compares_arms
         known = [block.past[block.known] for block in self._history.recall(video.head(1), _DEPTH)]
         past = self._history.frame[known[0]] if known else self._history.frame.clear()
         self._past = past.with_columns(headline=headline.cells(past)).drop_nulls("headline")  # newest first
@@ -40,25 +35,12 @@ class Archive:
         counts = dict(plain_words(self._past["headline"]).list.unique().explode().value_counts().iter_rows())
         return 1 - np.log1p([counts.get(word, 0) for word in words]) / np.log(self._past.height + 2)
 
-    def _against_usual(self, rows: pl.DataFrame) -> Floats:
-        if not self._compares_arms:
-            return rows["value"].to_numpy() - self._history.usual(rows)
-        means = self._history.frame.group_by("test").agg(mean=pl.col("value").mean())
-        return (
-            rows.join(means, "test", "left", maintain_order="left")
-            .select(pl.col("value") - pl.col("mean"))
-            .to_series()
-            .to_numpy()
-        )
-
     def examples(self, headlines: pl.Series) -> list[list[Example]]:
         """For each, the best and the worst on its subject, best first. Each is set against the usual of its own day."""
         past = self._past.unique("key", keep="first", maintain_order=True)
         if past.is_empty():
             return [[] for _ in headlines]
-        words = _words(past["headline"])
-        vocabulary = Vocabulary.fit(words)
-        cosines = (vocabulary(_words(headlines)) @ vocabulary(words).T).toarray()
+        cosines = subject_likeness(headlines, past["headline"])
         nearest = np.argsort(-cosines, axis=1, kind="stable")[:, :_ON_THE_SUBJECT]
         owner, place = np.nonzero(np.take_along_axis(cosines, nearest, axis=1) >= _LEAST_COSINE)
         rows = past[nearest[owner, place]]
@@ -69,7 +51,7 @@ class Archive:
                 "headline",
                 pl.col("views").cast(pl.Int64),
                 pl.col("published").dt.to_string("%F"),
-                against_usual=pl.Series(self._against_usual(rows), nan_to_null=True),
+                against_usual=pl.Series(self._history.against_usual(rows), nan_to_null=True),
                 owner=pl.Series(owner),
             )
             .drop_nulls("against_usual")

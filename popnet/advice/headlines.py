@@ -68,7 +68,7 @@ def rank_headlines(predictor: Predictor, candidates: Videos, wish: Wish | None =
         answered = answers(predictor, candidates)
     readers, texts = predictor.inputs.reading(headline), headline.cells(candidates.frame)
     helps, has_weight = any(model.shown_to_help.get(name) for name in readers), any(map(model.weighs, readers))
-    lifts = answered["score"].to_numpy() - model.score(model.inputs.without_headlines(candidates), predictor.past)
+    lifts = answered["score"].to_numpy() - model.score(model.inputs.hiding(headline, candidates), predictor.past)
     ranked = answered.drop("id", "error").with_columns(
         pl.col("warnings").list.concat(pl.lit(notes, pl.List(pl.String))),
         headline=texts,

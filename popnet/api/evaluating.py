@@ -47,7 +47,9 @@ class Evaluation:
         write_metrics(self.metrics, folder)
         page = evaluation_page(self.metrics, self.rows, self.probabilities, predictor)
         (folder / "report.html").write_text(page, encoding="utf-8")
-        columns = self.rows.select("id", "probability", "score", "lift", outcome="y", popular="label")
+        columns = self.rows.select(
+            "id", "probability", "score", "lift", outcome="y", popular="label", low="low", high="high"
+        )
         write_table(columns, folder / "test_predictions.csv")
 
 
@@ -58,6 +60,21 @@ def past_for_testing(known: pl.DataFrame, model: Model, min_age_days: float) -> 
     return Past(History(known, min_age_days), model.baseline)
 
 
+def _among(column: str, rows: pl.DataFrame) -> pl.Expr:
+    return pl.col(column).is_in(rows[column].drop_nulls().implode()).fill_null(False)
+
+
+def was_learned(predictor: Predictor) -> pl.Expr:
+    """Of rows that have a `key`."""
+    trained, tested = predictor.recorded.filter(pl.col("split") != "test"), predictor.recorded.filter(split="test")
+    # A repost that was set aside to keep the test clean did not teach its twin.
+    learned = trained.filter((pl.col("split") != "gap") | ~_among("key", tested))
+    # A row is also known by its headline and its very count, under whatever id and channel.
+    count = pl.when(pl.col("views") > _TELLING_VIEWS).then(pl.concat_str("headline", "views", separator="\x1f"))
+    is_counted = count.is_in(learned.select(count).to_series().drop_nulls().implode()).fill_null(False)
+    return ((_among("key", learned) | is_counted) & ~_among("given_id", tested)) | _among("given_id", trained)
+
+
 def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, LeftOut]:
     """The table's rows that the run did not learn from, labelled as its own were, and what was left out."""
     rows, young = predictor.measured(table)
@@ -66,30 +83,17 @@ def unseen_videos(predictor: Predictor, table: Table) -> tuple[Videos, Past, Lef
             f"Every video of {table.name} is under {predictor.mature_days:g} days old. Evaluate it later."
         )
     videos = predictor.prepare(rows.frame, published=True)
-    trained, tested = predictor.recorded.filter(pl.col("split") != "test"), predictor.recorded.filter(split="test")
-
-    def among(column: str, rows: pl.DataFrame) -> pl.Expr:
-        return pl.col(column).is_in(rows[column].drop_nulls().implode()).fill_null(False)
-
     rules = predictor.model, predictor.settings.min_age_days
     if predictor.dated:
         past = past_for_testing(predictor.merged(videos), *rules)
         usual_from = past.history
     else:  # --history may hold the very rows that are to be judged
         past = past_for_testing(
-            predictor.known.filter(pl.col("split").is_not_null() | ~among("key", videos.frame)), *rules
+            predictor.known.filter(pl.col("split").is_not_null() | ~_among("key", videos.frame)), *rules
         )
         usual_from = History(past.history.frame.filter(pl.col("split").ne_missing("val")), 0)
-    # A repost that was set aside to keep the test clean did not teach its twin.
-    learned = trained.filter((pl.col("split") != "gap") | ~among("key", tested))
-    # A row is also known by its headline and its very count, under whatever id and channel.
-    count = pl.when(pl.col("views") > _TELLING_VIEWS).then(pl.concat_str("headline", "views", separator="\x1f"))
-    is_learned = among("key", learned) | count.is_in(
-        learned.select(count).to_series().drop_nulls().implode()
-    ).fill_null(False)
     frame = videos.frame.with_columns(
-        offset=predictor.model.target.divisor.offsets(videos.frame, usual_from),
-        seen=(is_learned & ~among("given_id", tested)) | among("given_id", trained),
+        offset=predictor.model.target.divisor.offsets(videos.frame, usual_from), seen=was_learned(predictor)
     )
     frame = predictor.model.target.labelled(frame)
     usable = frame.select(~pl.col("seen") & pl.col("y").is_not_null() & pl.col("media_error").is_null()).to_series()
@@ -120,7 +124,7 @@ def _inputs(model: Model, content_adds: bool | None) -> dict[str, Proof]:
 def score_for_testing(model: Model, videos: Videos, past: Past) -> pl.DataFrame:
     """The frame, which needs `offset`, `y` and `label`, with what the model and each contender say of its rows."""
     if not len(videos):
-        return videos.frame.with_columns(probability=0.0, score=0.0, lift=0.0)
+        return videos.frame.with_columns(probability=0.0, score=0.0, lift=0.0, low=0.0, high=0.0)
     terms = model.scores(videos, past, of_all=True)
     scores = model.weights.contenders(terms)
     low, high = model.bounds(terms)
@@ -131,6 +135,8 @@ def score_for_testing(model: Model, videos: Videos, past: Past) -> pl.DataFrame:
         probability=model.curves["model"](scores["model"]),
         score=scores["model"],
         lift=model.weights.lift(terms),
+        low=scores["model"] + low,
+        high=scores["model"] + high,
         is_in_range=(low <= errors) & (errors <= high),
         has_history=terms.expectation.known > 0,
     )
@@ -224,7 +230,10 @@ def tested_rows(predictor: Predictor, table: Table | None) -> pl.DataFrame:
     if table is not None:
         return _with_units(predictor, score_for_testing(predictor.model, *unseen_videos(predictor, table)[:2]))
     try:
-        recorded = pl.read_csv(predictor.files["test_predictions.csv"], schema=_PREDICTIONS)
+        recorded = pl.read_csv(predictor.files["test_predictions.csv"], schema_overrides=_PREDICTIONS)
+        recorded = recorded.select(
+            *_PREDICTIONS, pl.col("^(low|high)$").cast(pl.Float64)
+        )  # formats 1 and 2 have no range
     except pl.exceptions.PolarsError as error:
         raise predictor.files.damaged("test_predictions.csv cannot be read") from error
     rows = _tested(predictor).with_columns(written=guard_formulas("id"))

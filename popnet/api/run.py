@@ -16,7 +16,7 @@ from popnet.outputs import Outputs, input_files, short_name
 from popnet.predictor.files import EVALUATION_FILES, RunFiles
 from popnet.reports import notebook
 from popnet.reports.tables import TableFile
-from popnet.results import Answer, Metrics, Opening, PickedThumbnail, RankedHeadline, SideBySide
+from popnet.results import Answer, Insights, Metrics, Opening, PickedThumbnail, RankedHeadline, Review, SideBySide
 
 if TYPE_CHECKING:
     from popnet.nets.branches import Items
@@ -139,10 +139,12 @@ class Run:
     ) -> list[Answer]:
         """One answer for each row of the table, or for the one video. `out` also writes them to a file."""
         from popnet.predictor.answers import answers
+        from popnet.review.said import for_the_record
 
         file = None if out is None else TableFile(out, "predict", [*each_table(table), *self._history])
-        answered = answers(self.predictor, self.predictor.prepare(self._rows(table, keywords), age_days))
-        if file and (guarded := file.write(answered)):
+        videos = self.predictor.prepare(self._rows(table, keywords), age_days)
+        answered = answers(self.predictor, videos)
+        if file and (guarded := file.write(for_the_record(answered, videos.frame, self.predictor))):
             note(
                 f"{guarded:,} cells got a leading ' so that spreadsheets keep them as text; "
                 ".parquet and .jsonl need none."
@@ -229,6 +231,38 @@ class Run:
         ranking = notebook.Ranking(rank_headlines(self.predictor, videos, wish))
         ranking.measure = self.predictor.model.target.measure
         return ranking
+
+    def insights(self, *, out: str | Path, channel: str | None = None, concepts: Sequence[str] | str = ()) -> Insights:
+        """What works in the videos that the run knows, as a page in `out`. `concepts` are looked for in pictures."""
+        from popnet.insights.summary import summarise
+        from popnet.reports.publisher import file_names, write_report
+
+        outputs = Outputs(out, "insights", input_files(self._history))
+        outputs.require_free(file_names("insights"))
+        result = summarise(self.predictor, channel, [concepts] if isinstance(concepts, str) else concepts)
+        return result | {"page": write_report("insights", result, self.predictor, outputs)}
+
+    def review(
+        self,
+        table: TableSource | None = None,
+        *,
+        out: str | Path,
+        predictions: TableSource | None = None,
+        **options: Any,
+    ) -> Review:
+        """Predicted against actual, for a table's new videos or else the run's test rows, as a page in `out`.
+
+        With `predictions`, from `predict(out=...)`, those are judged and nothing is scored again.
+        """
+        from popnet.api.reviewing import review_run
+        from popnet.reports.publisher import file_names, write_report
+
+        said = [] if predictions is None else each_table(predictions)
+        outputs = Outputs(out, "review", input_files([*each_table(table), *said, *self._history]))
+        outputs.require_free(file_names("review"))
+        read = None if table is None else self.predictor.read(table, TableOptions(**options))
+        result = review_run(self.predictor, read, said)
+        return result | {"page": write_report("review", result, self.predictor, outputs)}
 
     def evaluate(
         self,

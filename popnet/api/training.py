@@ -197,7 +197,7 @@ def _describe(table: Table, data: TrainingData) -> None:
 
 def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
     """Every rank fits; rank 0 also writes the results."""
-    from popnet.predictor.storage import Stored, history_columns
+    from popnet.predictor.storage import Stored
     from popnet.training.logs import opened_logger
 
     inputs, settings, checkpoints = data.inputs, data.settings, folder.unfinished / "checkpoints"
@@ -212,9 +212,27 @@ def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
                 "terms": {name: settings.terms[name] for name in fit.model.terms},
                 "logger": _without_passwords(settings.logger),
             }
-            described = fit.model.describe(data.known).join(fit.lifts, "position", "left", maintain_order="left")
-            stored = Stored(updated(settings, changes), inputs, fit.model, history_columns(described, inputs), facts)
+            stored = Stored(updated(settings, changes), inputs, fit.model, _history(data, fit), facts)
             _report(stored, data.videos, _cross_validate(data, checkpoints), folder.results, logger)
+
+
+def _history(data: TrainingData, fit: "Fit") -> pl.DataFrame:
+    """What the run keeps of every mature row, with lifts from a fit that did not see it."""
+    from popnet.api.evaluating import past_for_testing
+    from popnet.predictor.model import lift_column
+    from popnet.predictor.storage import history_columns
+
+    model, lifts, unseen = fit.model, fit.lifts, data.videos.split("test", "gap")
+    described = model.describe(data.known)
+    if len(unseen) and (names := [name for name in data.inputs if lift_column(name) in lifts.columns]):
+        past = past_for_testing(described, model, data.settings.min_age_days)
+        whole = model.score(unseen, past)
+        found = {
+            lift_column(name): whole - model.score(data.inputs.hiding(data.inputs[name], unseen), past)
+            for name in names
+        }
+        lifts = pl.concat([lifts, unseen.frame.select("position", **found)])
+    return history_columns(described.join(lifts, "position", "left", maintain_order="left"), data.inputs)
 
 
 def _cross_validate(data: TrainingData, checkpoints: Path) -> list[pl.DataFrame]:

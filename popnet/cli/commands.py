@@ -202,6 +202,38 @@ def headlines(parser: Parser) -> Action:
     return run
 
 
+def insights(parser: Parser) -> Action:
+    """what works on a channel: a page of findings"""
+    arguments.add_run(parser)
+    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--channel", help="its name or id (default: all of the run's)")
+    parser.add_argument("--concept", action="append", default=[], metavar="TEXT", help="also look for this in pictures")
+
+    def run(args: Namespace) -> Outcome:
+        opened = _load(args)
+        result = opened.insights(out=args.out, channel=args.channel, concepts=args.concept)
+        return result, show.insights(result, opened.predictor.model.target.measure)
+
+    return run
+
+
+def review(parser: Parser) -> Action:
+    """predicted against actual, and whether to retrain"""
+    arguments.add_run(parser)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="newer results (default: the run's test rows)")
+    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--predictions", action="append", metavar="FILE", help="judge what predict --out wrote")
+
+    def run(args: Namespace) -> Outcome:
+        opened = _load(args, with_table=bool(args.tables))
+        result = opened.review(
+            args.tables or None, out=args.out, predictions=args.predictions, **arguments.table_options(args)
+        )
+        return result, show.review(result, opened.predictor.model.target.measure)
+
+    return run
+
+
 def compare(parser: Parser) -> Action:
     """cross-validate the classic models"""
     arguments.add_tables_and_settings(parser)
@@ -306,6 +338,8 @@ COMMANDS = {
         thumbnails,
         openings,
         headlines,
+        insights,
+        review,
         compare,
         forecast,
         views,

@@ -14,6 +14,7 @@ from popnet.results import (
     Explained,
     Extracted,
     Forecasts,
+    Insights,
     Leaderboard,
     LogCounts,
     Measures,
@@ -22,6 +23,7 @@ from popnet.results import (
     PairCounts,
     PickedThumbnail,
     RankedHeadline,
+    Review,
     Scored,
     SideBySide,
     WordEffect,
@@ -300,6 +302,31 @@ def headlines(ranked: Sequence[RankedHeadline], measure: "Measure") -> Iterator[
         yield from (" " * (6 + len(lift)) + line for line in details if line)
     yield from ranked[0]["warnings"]
     yield from wording.conclusions(ranked, measure)
+
+
+def insights(result: Insights, measure: "Measure") -> Iterator[str]:
+    yield wording.insights(result)
+    yield from columns(
+        [
+            [
+                ("confirmed" if each["confirmed"] else "hunch") + (", fading" if each["fading"] else ""),
+                as_change(each["effect"], measure),
+                f"({as_change(each['low'], measure)} to {as_change(each['high'], measure)})",
+                f"{each['videos']:,} videos",
+                each["name"],
+            ]
+            for each in result["findings"]
+        ]
+    )
+    yield from result["notes"]
+    yield f"Page: {result['page']}"
+
+
+def review(result: Review, measure: "Measure") -> Iterator[str]:
+    yield from (wording.tally(result, measure), wording.retraining(result), *result["reasons"], *result["notes"])
+    if result["back_catalogue"]:
+        yield f"{len(result['back_catalogue'])} old videos are worth a new headline or thumbnail."
+    yield f"Page: {result['page']}"
 
 
 def leaderboard(result: Leaderboard) -> Iterator[str]:

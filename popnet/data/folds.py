@@ -18,6 +18,9 @@ class Folds:
     fold: NDArray[np.intp]  # [rows]; -1 for the oldest rows of a rolling one, which are never held out
     fitted: NDArray[np.bool_]  # [rows, folds]
     rolling: bool
+    for_oldest: NDArray[
+        np.bool_
+    ]  # [rows], from which the oldest can be scored all the same, though not to judge a model
 
 
 def make_folds(frame: pl.DataFrame, split_kind: str) -> Folds:
@@ -32,4 +35,4 @@ def make_folds(frame: pl.DataFrame, split_kind: str) -> Folds:
     fitted, groups = fold[:, None] < numbers if rolling else fold[:, None] != numbers, frame["group"].to_numpy()
     # A repost in another channel lies in another fold.
     has_held_duplicate = np.column_stack([np.isin(groups, groups[fold == number]) for number in numbers])
-    return Folds(position, fold, fitted & ~has_held_duplicate, rolling)
+    return Folds(position, fold, fitted & ~has_held_duplicate, rolling, ~np.isin(groups, groups[fold < 0]))

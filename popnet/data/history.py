@@ -89,7 +89,7 @@ class History:
         block = max(1, _BLOCK_CELLS // depth)
         for first in range(0, len(waiting), block):
             rows = waiting[first : first + block]
-            past = end[rows, None] - 1 - np.arange(min(depth, (end[rows] - start[rows]).max()))
+            past = end[rows, None] - 1 - np.arange(min(depth, int((end[rows] - start[rows]).max())))
             known = past >= start[rows, None]
             past = np.maximum(past, start[rows, None])
             known &= self._keys[past] != keys[rows, None]
@@ -123,6 +123,13 @@ class History:
             middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2], axis=1), axis=1)
             usual[block.rows] = np.where(count >= USUAL_AT_LEAST, middle.mean(axis=1), np.nan)
         return usual
+
+    def against_usual(self, videos: pl.DataFrame) -> NDArray[np.float64]:
+        """For some of its own rows: each one's value less the usual of its day or, for an arm, its test's mean."""
+        if not videos["test"].count():
+            return videos["value"].to_numpy() - self.usual(videos)
+        means = self.frame.group_by("test").agg(mean=pl.col("value").mean())
+        return (videos["value"] - videos["test"].replace_strict(means["test"], means["mean"])).to_numpy()
 
     def newest_age(self, count: int) -> float:
         """The median age of the newest `count` videos of all channels."""

@@ -181,7 +181,7 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
     }
     frame = pl.DataFrame(
         {name: cells(name) for name in (*TEXTS, *(column.name for column in inputs))}
-        | {"given_id": _ids(cells("id"), sheet) if "id" in columns else absent}
+        | {"given_id": read_ids(cells("id"), sheet) if "id" in columns else absent}
         | typed
         | problems
         | _extras(sheet, options.features, columns)
@@ -227,15 +227,19 @@ def _problems(name: str, cells: pl.Series, values: pl.Series) -> pl.Series:
     return f'{cells.name or name} is "' + unread + f'", which is not {wanted}, or leave the cell empty'
 
 
-def _ids(cells: pl.Series, sheet: Sheet) -> pl.Series:
+def unguarded(cells: pl.Series) -> pl.Series:
+    """A spreadsheet takes text that starts with "-" for a formula, unless an apostrophe guards it."""
+    return cells.str.replace(r"^'([-=+@])", "${1}")
+
+
+def read_ids(cells: pl.Series, sheet: Sheet) -> pl.Series:
     rounded = cells.str.contains(r"^\d[.,]\d+[eE]\+\d\d$").arg_true()
     if len(rounded):
         raise PopnetError(
             f'{sheet.name}, row {sheet.rows[rounded[0]]}: the id "{cells[rounded[0]]}" was rounded by a spreadsheet. '
             "Use the original export, or add --ignore id."
         )
-    # A spreadsheet takes an id that starts with "-" for a formula, unless an apostrophe guards it.
-    cells = cells.str.replace(r"^'([-=+@])", "${1}")
+    cells = unguarded(cells)
     return cells.set(cells.str.contains(r"^#(NAME\?|VALUE!|REF!|N/A)$").fill_null(False), None)
 
 

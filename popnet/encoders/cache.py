@@ -64,7 +64,7 @@ class FeatureCache:
         for shard, count in counts.items():
             seen = self._counts.get(shard, 0)
             entries = np.fromfile(shard.with_suffix(".index"), _ENTRY, count - seen, offset=seen * _ENTRY.itemsize)
-            for slot, (key, length) in enumerate(entries.tolist(), seen):
+            for slot, (key, length) in enumerate(zip(entries["key"], entries["length"].tolist(), strict=True), seen):
                 self._places.setdefault(key.decode(errors="replace"), (shard, slot, length))
         self._counts = counts
         if counts and os.access(self.folder, os.W_OK):

@@ -25,6 +25,10 @@ _BATCH = 128
 States = NDArray[np.float32]  # [batch, tokens, width]
 
 
+def _at_one_length(states: States) -> States:
+    return np.divide(states, np.sqrt(np.square(states).mean(axis=-1, keepdims=True)), dtype=np.float32)
+
+
 class Context:
     def __init__(self, folder: Path, device: str | None = None, tuned: bytes | None = None) -> None:
         """`folder` and `tuned` are as for `Bert`."""
@@ -78,6 +82,4 @@ class Context:
     def encode(self, ids: list[list[int]], marks: tuple[int, int]) -> Sequences:
         """A vector for each token, at the length that `word_files` gives fixed ones."""
         inner = ((rows, states[:, 1:-1]) for rows, states in self.batches(ids, marks))
-        return self._sequences(
-            len(ids), ((rows, each / np.sqrt(np.square(each).mean(axis=-1, keepdims=True))) for rows, each in inner)
-        )
+        return self._sequences(len(ids), ((rows, _at_one_length(each)) for rows, each in inner))

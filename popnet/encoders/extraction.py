@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from popnet.media.workers import Workers
 if TYPE_CHECKING:
     from popnet.media.video import Timeline
 
-Key = TypeVar("Key")
 
 _PIXELS_VERSION = 1  # raise it when decoding or scaling changes what the backbone sees
 _GPU_BATCH_FRAMES, _FRAMES_A_JOB = 256, 30
@@ -99,7 +98,7 @@ class Extractor:
                 bar.update(len(features))
         return np.concatenate([found[first] for first in parts])
 
-    def _compute(
+    def _compute[Key](
         self, files: Mapping[Key, tuple[str, jobs.Times]], timeout: float | None = None
     ) -> Iterator[tuple[Key, NDArray[np.float16] | MediaError]]:
         """On a CPU each worker encodes what it decodes. A GPU is fed in large batches by all of them."""

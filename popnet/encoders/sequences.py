@@ -26,7 +26,7 @@ class Sequences:
     def of(cls, items: Sequence[NDArray[Any]]) -> "Sequences":
         """From one array [length, width] for each video. The length is 0 where the input is absent."""
         lengths = np.array([len(item) for item in items], dtype=np.intp)
-        steps = np.arange(max(1, lengths.max()))
+        steps = np.arange(lengths.max(initial=1))
         index = np.where(steps < lengths[:, None], (lengths.cumsum() - lengths)[:, None] + steps, 0)
         with np.errstate(over="ignore"):
             vectors = np.concatenate([*items, np.zeros((1, items[0].shape[1]))], dtype=np.float16)

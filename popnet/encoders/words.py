@@ -73,7 +73,7 @@ class Words:
         if self.context and self._subwords:
             return self.context.encode(ids, tuple(self._subwords.encode("").ids))
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
-        index = np.zeros((len(ids), max(1, lengths.max(initial=0))), np.int32)
+        index = np.zeros((len(ids), lengths.max(initial=1)), np.int32)
         index[np.arange(index.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(ids), np.int32)
         return Sequences([self._vectors], np.zeros_like(lengths), index, lengths)
 

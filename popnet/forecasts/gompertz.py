@@ -8,7 +8,7 @@ Floats = NDArray[np.float64]
 _JUMP = 2.0  # an hour this much better than the two before it marks an event
 _EVENT_SHARE, _MOST_EVENTS = 0.05, 2
 # Shapes to choose from: eta, the rate of a curve's start, and b, how it speeds up.
-_SHAPES = [(rate / b, b) for rate in np.geomspace(0.02, 1.5, 12) for b in (0.001, 0.05, 0.3)]
+_SHAPES = [(rate / b, b) for rate in np.geomspace(0.02, 1.5, 12).tolist() for b in (0.001, 0.05, 0.3)]
 
 
 def curve(hours: Floats, eta: float, b: float) -> Floats:

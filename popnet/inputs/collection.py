@@ -80,10 +80,10 @@ class Inputs(dict[str, Input]):
     def headline(self) -> Headline | None:
         return next((each for each in self.values() if isinstance(each, Headline)), None)
 
-    def without_headlines(self, videos: Videos) -> Videos:
-        assert self.headline
-        frame = videos.frame.with_columns(pl.lit(None, pl.String).alias(self.headline.columns[0].name))
-        return Videos(frame, videos.inputs).without(videos.inputs.keys() & self.reading(self.headline))
+    def hiding(self, hidden: Input, videos: Videos) -> Videos:
+        """The videos without that input's cells, and without the vectors of all that read them."""
+        frame = videos.frame.with_columns(pl.lit(None, pl.String).alias(column.name) for column in hidden.columns)
+        return Videos(frame, videos.inputs).without(videos.inputs.keys() & self.reading(hidden))
 
     def _file_columns(self) -> list[Column]:
         return [column for column in self.table_columns if column.is_file]

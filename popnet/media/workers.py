@@ -15,13 +15,11 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from popnet.errors import MediaError
 from popnet.launch import own_cores
 
-T = TypeVar("T")
-Item = TypeVar("Item")
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
@@ -43,7 +41,7 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def call(self, job: Callable[[], T], timeout: float) -> T:
+    def call[T](self, job: Callable[[], T], timeout: float) -> T:
         watchdog = threading.Timer(timeout, self._process.kill)
         watchdog.start()
         try:
@@ -82,7 +80,7 @@ class Workers:
         for worker in [self._idle.get() for _ in range(self.count)]:
             self._idle.put(worker or _Worker())
 
-    def call(self, job: Callable[[], T], timeout: float | None = None) -> T:
+    def call[T](self, job: Callable[[], T], timeout: float | None = None) -> T:
         """`job` must be picklable: a `partial` of a module's function."""
         worker = self._idle.get()
         try:
@@ -95,7 +93,7 @@ class Workers:
         finally:
             self._idle.put(worker)
 
-    def map(
+    def map[Item, T](
         self, jobs: Iterable[tuple[Item, Callable[[], T]]], timeout: float | None = None
     ) -> Iterator[tuple[Item, T | MediaError]]:
         """Results as they finish. Only a few wait at a time, so memory does not grow with the number of jobs."""

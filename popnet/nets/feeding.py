@@ -17,7 +17,7 @@ def gather(
     """Without a `device`, vectors stay where they are held. `padded_as` are rows whose length the batch takes."""
     batch = {}
     for name, sequences in inputs.items():
-        vectors, present = sequences.take(rows, 0 if padded_as is None else sequences.lengths[padded_as].max())
+        vectors, present = sequences.take(rows, 0 if padded_as is None else int(sequences.lengths[padded_as].max()))
         vectors = torch.as_tensor(vectors, device=device)
         batch[name] = Items(vectors, torch.as_tensor(present, device=vectors.device))
     return batch

@@ -6,6 +6,7 @@ import polars as pl
 
 from popnet.data.catalogue import ONE_CHANNEL
 from popnet.data.formats import format_by_length
+from popnet.errors import PopnetError
 
 _MOST_SUGGESTIONS = 50  # each one searches every name
 
@@ -32,6 +33,14 @@ class Channels:
     def choices(self) -> dict[str, str]:
         """Each id's name, in the order of the names."""
         return dict(self.table.sort(pl.col("name").str.to_lowercase()).select("channel", "name").iter_rows())
+
+    def required(self, name: str) -> str:
+        """The id of a channel that the run must know."""
+        if (channel := self._lookup.get(name, self._lookup.get(name.lower()))) is None:
+            if self.table["channel"].to_list() == [ONE_CHANNEL]:
+                return ONE_CHANNEL
+            raise PopnetError(f'The channel "{name}" is unknown{self._hint(name)}.')
+        return channel
 
     def resolve(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Turns names into ids, fills empty `followers` and `format`, and adds `channel_warning`."""
@@ -63,7 +72,11 @@ class Channels:
             format=pl.lit(self._formats[0]) if len(self._formats) == 1 else given_format,
         )
 
+    def _hint(self, name: str) -> str:
+        nearest = difflib.get_close_matches(name, self.table["name"].to_list(), 1, 0)
+        return f'; the nearest name is "{nearest[0]}"' if nearest else ""
+
     def _warning(self, name: str, *, suggest: bool) -> str:
-        nearest = difflib.get_close_matches(name, self.table["name"].to_list(), 1, 0) if suggest else []
-        hint = f'; the nearest name is "{nearest[0]}"' if nearest else ""
-        return f'The channel "{name}" is unknown, so it is scored without a history{hint}.'
+        return (
+            f'The channel "{name}" is unknown, so it is scored without a history{self._hint(name) if suggest else ""}.'
+        )

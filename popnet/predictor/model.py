@@ -1,7 +1,6 @@
 """The score: a baseline, plus the weighted terms."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,6 @@ from popnet.terms.past import Past
 from popnet.terms.protocol import Term
 from popnet.unusual.styles import Doubts
 
-Kind = TypeVar("Kind", bound=Term)
 _USUAL_PRIOR_COUNT = 1.0  # in videos
 _WIDENING = 0.5  # of the range, for a headline that is not trusted at all
 
@@ -73,7 +71,7 @@ class Model:
     closeness: list[Closeness]  # the same for headlines, by how alike they are
     held_out: dict[str, float]  # measures on the validation rows, by which to choose among runs
 
-    def term(self, kind: type[Kind]) -> Kind | None:
+    def term[Kind: Term](self, kind: type[Kind]) -> Kind | None:
         return next((term for term in self.terms.values() if isinstance(term, kind)), None)
 
     def terms_moved_by(self, name: str) -> dict[str, Term]:
@@ -124,8 +122,8 @@ class Model:
         """An unusual headline's part in each term is drawn toward zero."""
         styles = past.styles(self.inputs)
         doubts = styles.doubts(videos.frame) if styles else Doubts.none(len(videos))
-        if len(rows := np.flatnonzero(doubts.trust < 1)):
-            bare = self.inputs.without_headlines(videos.select(rows))
+        if self.inputs.headline and len(rows := np.flatnonzero(doubts.trust < 1)):
+            bare = self.inputs.hiding(self.inputs.headline, videos.select(rows))
             for name, scores in terms.items():
                 terms[name] = scores = scores.copy()
                 scores[rows] += (1 - doubts.trust[rows]) * (self.terms[name].score(bare, past) - scores[rows])

@@ -1,10 +1,10 @@
-"""What is said of headlines, in a terminal and on a page alike."""
+"""Sentences that a terminal and a page share."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from popnet.reports.figures import as_change
-from popnet.results import RankedHeadline
+from popnet.results import Insights, RankedHeadline, Review
 
 if TYPE_CHECKING:
     from popnet.data.targets import Measure
@@ -37,3 +37,30 @@ def conclusions(ranked: Sequence[RankedHeadline], measure: "Measure") -> Iterato
             )
     if any(row["suggested"] for row in ranked):
         yield "Suggestions are scored, not shown to win. Check that they are true of the video."
+
+
+def insights(result: Insights) -> str:
+    held = sum(finding["confirmed"] for finding in result["findings"])
+    tried = f"popnet tried {result['searched']:,} habits on {result['videos']:,} videos."
+    if held:
+        return (
+            f"{tried} {held} stood out, and held on videos that had no part in finding {'it' if held == 1 else 'them'}."
+        )
+    return f"{tried} Nothing is confirmed: no habit both stood out and held on other videos. More videos may show one."
+
+
+def retraining(result: Review) -> str:
+    return "Retraining is due." if result["retrain"] else "There is no sign that retraining is due."
+
+
+def tally(result: Review, measure: "Measure") -> str:
+    parts = [
+        f"Of {result['count']:,} videos, the typical one did {as_change(result['bias'] or 0, measure)} on its forecast."
+    ]
+    if result["range_coverage"] is not None:
+        parts.append(f"{result['range_coverage']:.0%} fell in the range.")
+    if result["pair_accuracy"] is not None:
+        parts.append(
+            f"Of two that did clearly differently, popnet picked the better in {result['pair_accuracy']:.0%} of cases."
+        )
+    return " ".join(parts)

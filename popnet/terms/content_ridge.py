@@ -51,7 +51,7 @@ class RidgeFitter:
     prior_count: float
 
     def _slopes(self, matrix: Matrix) -> np.ndarray:
-        """[features, folds + 1] at the penalty that is best out of fold. The last are fitted on all rows."""
+        """[features, 1 + folds + 1] at the best penalty: for the oldest rows, each fold, and new ones."""
         folds, present, count = self.folds, shown(matrix)[:, None], self.folds.fitted.shape[1]
         fit = partial(fit_ridges, matrix, self.surprises, self.groups, prior_count=self.prior_count)
         tried = np.repeat([count - 2, count - 1], len(_PENALTIES))  # two folds are enough to choose by
@@ -60,8 +60,8 @@ class RidgeFitter:
         errors -= (errors * held).sum(axis=0) / np.maximum(held.sum(axis=0), 1)
         squares = errors * within_groups(self.groups, held, self.prior_count)(errors)
         losses = squares.sum(axis=0).reshape(2, -1).sum(axis=0)
-        fitted = np.column_stack([folds.fitted, np.ones(len(present), bool)]) & present
-        return fit(fitted, np.full(count + 1, _PENALTIES[losses.argmin()]))
+        fitted = np.column_stack([folds.for_oldest, folds.fitted, np.ones(len(present), bool)]) & present
+        return fit(fitted, np.full(count + 2, _PENALTIES[losses.argmin()]))
 
     def fit(self, representation: Representation, matrix: Matrix) -> tuple[ContentRidge, dict[str, Floats]]:
         """The ridge on all rows, and the signals out of fold."""
@@ -78,7 +78,7 @@ class RidgeFitter:
 
         past = centred(representation.matrix(self.history.frame), self.history.frame)
         expected = self.baseline(self.frame, self.history, self.baseline.remembered(self.history, past))
-        own_fold = np.arange(len(present)), self.folds.fold.clip(0)
+        own_fold = np.arange(len(present)), self.folds.fold + 1
         content, usual = centred(matrix, self.frame)[own_fold], expected.usual_content[own_fold]
         signals = content_signals(representation.name, content, usual, expected.known, present)
         return ContentRidge(np.ascontiguousarray(fits[:, -1]), trends[-1]), signals

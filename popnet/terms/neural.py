@@ -134,7 +134,8 @@ class NeuralTerm(Term):
 
     def held_out_lift(self, name: str, found: HeldOutScores, training: TrainingSet, twins: pl.Series | None) -> Floats:
         heard = training.videos.without(self.silenced)
-        return self._held_out(heard)[0] - self._held_out(heard.without([name]))[0]
+        lifts = self._held_out(heard)[0] - self._held_out(heard.without([name]))[0]
+        return np.where((found.rows or training.held_out).rows, lifts, np.nan)
 
     def score(self, videos: Videos, past: Past) -> Floats:
         return self.unit * self._graph.logits(videos.without(self.silenced))[0]

@@ -125,7 +125,8 @@ class Precedent(Term):
             for key, signal in _similar_signals(paired, matrices, similar).items():
                 signals[key] = signals[key].copy()
                 signals[key][rows] = signal
-        return weighted_sum(signals, self.weights, len(training.videos))
+        lifts = weighted_sum(signals, self.weights, len(training.videos))
+        return np.where(training.held_out.rows | (not training.validates_only), lifts, np.nan)
 
     def _similar(self, past: Past) -> Similar:
         if self.name not in past.memos:

@@ -79,12 +79,12 @@ class Term:
         return list(found.by_input) if is_proven else [], np.sum(list(found.by_input.values()), axis=0)
 
     def held_out_lift(self, name: str, found: HeldOutScores, training: TrainingSet, twins: pl.Series | None) -> Floats:
-        """What one input adds to the held-out score from `keep`.
+        """What one input adds to the held-out score from `keep`; NaN on rows that the term learned from.
 
         `twins` labels pairs of rows that share a fold, and is null elsewhere. A term that looks at other held-out
         rows' outcomes must hide each row's twin from it.
         """
-        return found.by_input.get(name, np.zeros(len(training.videos)))
+        return np.where((found.rows or training.held_out).rows, found.by_input.get(name, 0.0), np.nan)
 
     def score(self, videos: Videos, past: Past) -> Floats:
         """[videos]; 0 for a video without its inputs."""

@@ -22,20 +22,21 @@ class HeldOutLifts:
 
     def of(self, name: str, twins: pl.Series | None = None) -> Floats:
         """[videos]; NaN where a row was not held out. Where only some terms held it out, they speak for all."""
-        lifts, held = [], []
-        for key, term in self.model.terms_moved_by(name).items():
-            held.append((self.found[key].rows or self.training.held_out).rows)
-            lift = term.held_out_lift(name, self.found[key], self.training, twins)
-            lifts.append(self.model.weights.terms[key] * lift * held[-1])
-        is_whole, total = np.all(held, axis=0), np.sum(lifts, axis=0)
-        partial = sum(lift for lift, rows in zip(lifts, held, strict=True) if (rows & ~is_whole).any())
-        if is_whole.any() and (spread := (partial * np.ones(len(total)))[is_whole].std()):
+        lifts = np.array(
+            [
+                self.model.weights.terms[key] * term.held_out_lift(name, self.found[key], self.training, twins)
+                for key, term in self.model.terms_moved_by(name).items()
+            ]
+        )  # [terms, videos]
+        is_held, total = np.isfinite(lifts), np.nansum(lifts, axis=0)
+        is_whole, is_wider = is_held.all(axis=0), (is_held & ~is_held.all(axis=0)).any(axis=1)
+        if is_whole.any() and (spread := lifts[is_wider][:, is_whole].sum(axis=0).std()):
             total[~is_whole] *= total[is_whole].std() / spread
-        return np.where(np.any(held, axis=0), total, np.nan)
+        return np.where(is_held.any(axis=0), total, np.nan)
 
     def closeness(self, name: str, lifts: Floats, groups: NDArray[np.int64]) -> list[Closeness]:
         """For the headlines of input `name`. `groups` are the rows' channels or tests."""
-        training, rows = self.training, np.isfinite(lifts)
+        training, rows = self.training, np.isfinite(lifts) & self.training.held_out.rows
         frame, outcomes = training.videos.frame, training.held_out.residuals
         any_two = measured(lifts, outcomes, random_pairs(rows, groups), 0.0, None)
         if training.target.divisor.compares_arms:  # they are wordings of one story already

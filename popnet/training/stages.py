@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import safetensors.torch
@@ -30,7 +30,6 @@ from popnet.training.datamodule import Labels, VideoDataModule
 from popnet.training.modules import BranchStage, FusionStage, Stage, TuningStage
 from popnet.training.trainer import CHECKPOINT, build_trainer, choose_device, plain_interruptions
 
-T = TypeVar("T")
 _LEAST_SHARE = 0.05  # keeps a gradient, and so a heatmap, for an input that did not help
 
 
@@ -125,7 +124,7 @@ class Stages:
             [np.concatenate(vectors)], np.zeros_like(rows), rows[:, None].astype(np.int32), np.ones_like(rows)
         )
 
-    def _agreed(self, value: T) -> T:
+    def _agreed[T](self, value: T) -> T:
         """Rank 0's value, since a shared disk may show its files late to the others."""
         return launch.gathered(value)[0] if self._is_distributed else value
 

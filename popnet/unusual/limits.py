@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from popnet.evaluation.pairs import Floats
-from popnet.unusual.tokens import Indices
 
 _TAIL = 0.2  # the share of headlines whose measures are taken to thin out exponentially
 _TAIL_PRIOR_COUNT, _HABIT = 2, 3  # in headlines
@@ -22,8 +21,19 @@ class Fault:
     lowest: float  # limit, so that a channel that never varies may start to
     highest: float = np.inf
 
-    def degree(self, measures: Mapping[str, Floats]) -> Floats:
-        return np.sum([weight * measures[name] for name, weight in self.weights.items()], axis=0)
+    @property
+    def degree(self) -> pl.Expr:
+        return pl.sum_horizontal(weight * pl.col(name) for name, weight in self.weights.items())
+
+    def limit_and_step(self) -> pl.Expr:
+        """From real headlines' measures."""
+        degree = self.degree
+        start = degree.quantile(1 - _TAIL, "linear")
+        step = ((degree - start).clip(0).sum() + _TAIL_PRIOR_COUNT * self.step) / (_TAIL * pl.len() + _TAIL_PRIOR_COUNT)
+        limit = (start + step * np.log(_TAIL / self.false_flags)).clip(self.lowest, self.highest)
+        # A house habit makes a lump that no thin tail accounts for.
+        habit = degree.top_k((_HABIT + 2 * self.false_flags * pl.len()).cast(pl.Int64)).min()
+        return pl.concat_arr(pl.max_horizontal(limit, habit), step.clip(self.step)).alias(self.reason)
 
 
 FAULTS = (
@@ -47,27 +57,18 @@ FAULTS = (
 )
 
 
-class Limit:
-    """Of one fault, for each style."""
+class Limits:
+    """Frames hold a `style`, which counts from 0, and each measure."""
 
-    def __init__(self, fault: Fault, real: Mapping[str, Floats], styles: Indices) -> None:
-        """Every style has some of the `real` headlines."""
-        degree = pl.col("degree")
-        start = degree.quantile(1 - _TAIL, "linear")
-        step = ((degree - start).clip(0).sum() + _TAIL_PRIOR_COUNT * fault.step) / (
-            _TAIL * pl.len() + _TAIL_PRIOR_COUNT
-        )
-        limit = (start + step * np.log(_TAIL / fault.false_flags)).clip(fault.lowest, fault.highest)
-        # A house habit makes a lump that no thin tail accounts for.
-        habit = degree.top_k((_HABIT + 2 * fault.false_flags * pl.len()).cast(pl.Int64)).min()
-        found = (
-            pl.DataFrame({"style": styles, "degree": fault.degree(real)})
-            .group_by("style")
-            .agg(limit=pl.max_horizontal(limit, habit), step=step.clip(fault.step))
-            .sort("style")
-        )
-        self._fault, self._limits, self._steps = fault, found["limit"].to_numpy(), found["step"].to_numpy()
+    def __init__(self, real: pl.DataFrame) -> None:
+        found = real.group_by("style").agg(fault.limit_and_step() for fault in FAULTS).sort("style")
+        # Both are [styles, faults].
+        self._limits, self._steps = np.array([found[fault.reason].to_numpy() for fault in FAULTS]).T
 
-    def excess(self, measures: Mapping[str, Floats], styles: Indices) -> Floats:
-        """[headlines]: how many steps past the limit each is, or 0."""
-        return np.maximum(self._fault.degree(measures) - self._limits[styles], 0) / self._steps[styles]
+    def excesses(self, measured: pl.DataFrame) -> Floats:
+        """[headlines, faults]: how many steps past each limit, or 0."""
+        degrees, styles = (
+            measured.select(fault.degree.alias(fault.reason) for fault in FAULTS),
+            measured["style"].to_numpy(),
+        )
+        return np.maximum(degrees.to_numpy() - self._limits[styles], 0) / self._steps[styles]

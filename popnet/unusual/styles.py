@@ -9,7 +9,7 @@ import polars as pl
 from popnet.data.history import History, in_series, series_name
 from popnet.encoders.lexicon import Lexicon
 from popnet.evaluation.pairs import Floats
-from popnet.unusual.limits import FAULTS, Limit
+from popnet.unusual.limits import FAULTS, Limits
 from popnet.unusual.measures import Earlier
 from popnet.unusual.tokens import Indices
 
@@ -52,21 +52,31 @@ class _Judge:
         rows = rows.with_columns((surprise / unit).clip(-_OUTLIER_DEVIATIONS, _OUTLIER_DEVIATIONS))
         self._earlier = Earlier(rows, lexicon)
         self._order = in_series(rows["style"].to_numpy(), rows["since"].to_numpy())
-        rank, fitted = pl.int_range(pl.len()).over("style"), is_fitted.sum().over("style")
-        held_out = rows.with_columns(until=pl.int_range(pl.len()) - rank + (_KNOWN_SHARE * rank).cast(pl.Int64)).filter(
-            is_fitted, rank >= pl.max_horizontal(fitted // 2, fitted.cast(pl.Int64) - _MOST_HELD_OUT)
-        )
-        real = self._earlier.measure(held_out)
-        self._limits = [Limit(fault, real, held_out["style"].to_numpy()) for fault in FAULTS]
+        rank, counts = pl.int_range(pl.len()).over("style"), (is_fitted.sum().over("style"), pl.len().over("style"))
+        newer_halves = [(rank < count) & (2 * rank >= count) & (rank + _MOST_HELD_OUT >= count) for count in counts]
+        held_out = rows.with_columns(
+            until=pl.int_range(pl.len()) - rank + (_KNOWN_SHARE * rank).cast(pl.Int64),
+            of_fitted=newer_halves[0],
+            of_all=newer_halves[1],
+        ).filter(pl.col("of_fitted") | pl.col("of_all"))
+        real = held_out.select("style", "of_fitted", "of_all", **self._earlier.measure(held_out))
+        self._fitted_limits, self._latest_limits = (Limits(real.filter(half)) for half in ("of_fitted", "of_all"))
+        self._ends = np.bincount(rows["style"]).cumsum()
 
     def excesses(self, videos: pl.DataFrame, styles: Indices, moments: np.ndarray) -> Floats:
         until = np.searchsorted(self._order, in_series(styles, moments), side="right")
-        measures = self._earlier.measure(videos.with_columns(style=styles, until=until))
-        return np.column_stack([limit.excess(measures, styles) for limit in self._limits])
+        measures = pl.DataFrame(
+            {"style": styles, **self._earlier.measure(videos.with_columns(style=styles, until=until))}
+        )
+        knows_all = (until == self._ends[styles])[:, None]
+        return np.where(knows_all, self._latest_limits.excesses(measures), self._fitted_limits.excesses(measures))
 
 
 class Styles:
-    """Limits come from the rows that the run was fitted on. Others lend their words to videos that may know them."""
+    """A video knows the rows that the run was fitted on, and others that were mature in time.
+
+    Unless it knows all, its limits come from the fitted rows alone, so that no test row learns of later ones.
+    """
 
     def __init__(self, history: History, surprises: Floats, column: str, lexicon: Lexicon | None) -> None:
         self._history, self._column, self._lexicon = history, column, lexicon

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
 from popnet.web.refusal import Refusal
-
-T = TypeVar("T")
 
 
 class WorkQueue:
@@ -27,6 +24,6 @@ class WorkQueue:
         finally:
             self._free += 1
 
-    async def run(self, work: Callable[..., T], *arguments: object) -> T:
+    async def run[T](self, work: Callable[..., T], *arguments: object) -> T:
         with self.place():
             return await to_thread.run_sync(work, *arguments, limiter=self.threads)

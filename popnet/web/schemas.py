@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from popnet.advice.suggestions import MOST_SUGGESTIONS
 from popnet.inputs.protocol import Column
 
-Request = TypeVar("Request", bound="Context")
 UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="from /api/uploads")]
 Text = Annotated[str, Field(max_length=10_000)]
 
@@ -41,7 +40,7 @@ class Sources(Context):
     aspect: Literal["16:9", "9:16", "1:1"] | None = None
 
 
-def with_inputs(name: str, base: type[Request], columns: Iterable[Column]) -> type[Request]:
+def with_inputs[Request: Context](name: str, base: type[Request], columns: Iterable[Column]) -> type[Request]:
     """The request, with a field for each of a run's columns."""
     fields: dict[str, Any] = {
         column.name: ((UploadId if column.is_file else Text) | None, Field(None, description=column.help))

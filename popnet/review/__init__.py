@@ -1,0 +1,1 @@
+"""Whether predictions came true, and which old videos deserve new packaging."""
