@@ -23,7 +23,7 @@ _KNOTS, _STEPS, _BUMP_WIDTH = 65, 12, 0.14
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
+    return np.divide(vectors, np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12), dtype=np.float32)
 
 
 @dataclass(kw_only=True, eq=False)

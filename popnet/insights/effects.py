@@ -14,6 +14,7 @@ from popnet.evaluation.pairs import Floats
 Mask = NDArray[np.bool_]
 
 _STRETCH = 12  # videos in a row, whose luck may be one
+_MOST_SHARED = 0.6
 _OUTLIER_DEVIATIONS = 3.5
 _LEAST_CONTRAST = 3  # about the number of videos on the rarer side
 _CELLS_AT_ONCE = 2_000_000
@@ -65,6 +66,10 @@ class Comparison:
         middle = np.median(outcomes)
         furthest = _OUTLIER_DEVIATIONS * np.sqrt(np.mean((outcomes - middle) ** 2))
         self._outcomes = outcomes.clip(middle - furthest, middle + furthest)
+        # The share of luck that two videos of a unit have in common.
+        sizes, sums, squares = (np.bincount(self.units, self.outcomes**power) for power in range(3))
+        together = (sums**2 - squares).sum() / max((sizes * (sizes - 1)).sum(), 1)
+        self._shared = float(np.clip(together / (self.outcomes.var() + 1e-12), 0, _MOST_SHARED))
 
     def centred(self, values: Floats) -> Floats:
         return values - (np.bincount(self._groups, values) / np.bincount(self._groups))[self._groups]
@@ -74,7 +79,10 @@ class Comparison:
         return self.centred(self._outcomes)
 
     def effects(self, habits: sparse.csc_array, among: Mask | None = None) -> Effects:
-        """habits: [videos, habits]. The error is the larger of the plain one and the one that counts `units`."""
+        """habits: [videos, habits]. By generalised least squares, in which a unit's videos share some luck.
+
+        The error is the larger of that model's own and the one from the units' scatter.
+        """
         rows = np.arange(len(self.units)) if among is None else np.flatnonzero(among)
         count = habits.shape[1]
         found = Effects(np.zeros(count), np.full(count, np.inf), np.ones(count))
@@ -85,20 +93,23 @@ class Comparison:
         outcomes = self._outcomes[rows] - (np.bincount(groups, self._outcomes[rows]) / sizes)[groups]
         group_of = groups[np.unique(units, return_index=True)[1]]
         unit_sizes, unit_sums = np.bincount(units)[:, None], np.bincount(units, outcomes)[:, None]
+        discount = self._shared / (1 - self._shared + unit_sizes * self._shared)
+        total = outcomes @ outcomes - (discount * unit_sums**2).sum()
         habits, at_once = habits[rows], max(1, _CELLS_AT_ONCE // len(unit_sizes))
         for first in range(0, count, at_once):
             some = habits[:, first : first + at_once]
             # Each is [units, habits], with the habit taken less its share in the unit's group.
-            shares = ((in_group @ some).toarray() / sizes[:, None])[group_of]
-            products = ((in_unit * outcomes) @ some).toarray() - shares * unit_sums
-            squares = (in_unit @ some).toarray() * (1 - 2 * shares) + unit_sizes * shares**2
+            shares, counts = ((in_group @ some).toarray() / sizes[:, None])[group_of], (in_unit @ some).toarray()
+            sums = counts - unit_sizes * shares
+            products = ((in_unit * outcomes) @ some).toarray() - (shares + discount * sums) * unit_sums
+            squares = counts * (1 - 2 * shares) + unit_sizes * shares**2 - discount * sums**2
             told = np.flatnonzero(squares.sum(axis=0) >= _LEAST_CONTRAST)
             products, squares = products[:, told], squares[:, told]
             contrast = squares.sum(axis=0)
             effect = products.sum(axis=0) / contrast
             freedom = np.maximum(contrast**2 / (squares**2).sum(axis=0) - 1, 1)
             by_unit = ((products - effect * squares) ** 2).sum(axis=0) / contrast**2 * (1 + 1 / freedom)
-            plain = (outcomes @ outcomes - effect**2 * contrast) / max(len(rows) - len(sizes) - 1, 1) / contrast
+            plain = (total - effect**2 * contrast) / max(len(rows) - len(sizes) - 1, 1) / contrast
             found.effect[first + told], found.freedom[first + told] = effect, freedom
             found.error[first + told] = np.sqrt(np.maximum(by_unit, plain) + 1e-12)
         return found

@@ -10,7 +10,7 @@ from popnet.insights.habits import Habit, as_matrix
 
 _SEARCHED, _RECENT = 0.6, 1 / 3  # shares of a habit's videos, and of a channel's
 _CUTS, _LEAST_PARTED = 40, 40
-_FALSE_SHARE, _CHECK_CHANCE = 0.1, 0.05
+_FALSE_SHARE, _SEARCH_CHANCE, _CHECK_CHANCE = 0.03, 0.02, 0.05
 _HUNCH_SHARE, _HUNCH_CHANCE = 0.3, 0.01
 _MOST_CONFIRMED, _MOST_HUNCHES, _MOST_TRIED = 20, 8, 300
 _SAME_VIDEOS, _WITHIN, _OWN_Z = 0.5, 0.9, 2.0
@@ -74,8 +74,8 @@ def _distinct(candidates: list[Found], comparison: Comparison) -> list[Found]:
     return kept
 
 
-def _confirmed(comparison: Comparison, habits: list[Habit], position: np.ndarray, signs: np.ndarray) -> Mask:
-    """Each habit is parted within its own time, so that a new one can be confirmed too."""
+def _holds(comparison: Comparison, habits: list[Habit], position: np.ndarray, signs: np.ndarray) -> Mask:
+    """Which are found in some videos and hold in the others. Each is parted within its own time, so new ones count."""
     cuts = np.array([np.quantile(position[habit.rows], _SEARCHED) for habit in habits])
     cuts = (cuts * _CUTS).round() / _CUTS
     searched, checked = np.ones((2, len(habits)))  # chances by luck; the check is one-sided
@@ -87,9 +87,7 @@ def _confirmed(comparison: Comparison, habits: list[Habit], position: np.ndarray
         checked[some] = np.where(
             (search.effect * signs[some] > 0) & (check.effect * signs[some] > 0), check.chance / 2, 1
         )
-    is_found = survivors(searched, _FALSE_SHARE)
-    is_found[is_found] = survivors(checked[is_found], _FALSE_SHARE) & (checked[is_found] <= _CHECK_CHANCE)
-    return is_found
+    return (searched <= _SEARCH_CHANCE) & (checked <= _CHECK_CHANCE)
 
 
 def find(frame: pl.DataFrame, habits: list[Habit]) -> list[Found]:
@@ -97,9 +95,8 @@ def find(frame: pl.DataFrame, habits: list[Habit]) -> list[Found]:
     comparison, matrix = Comparison(frame, frame["against_usual"].to_numpy()), as_matrix(habits, frame.height)
     is_recent = _in_time(frame) >= 1 - _RECENT
     whole, earlier, recent = (comparison.effects(matrix, among) for among in (None, ~is_recent, is_recent))
-    is_confirmed = _confirmed(comparison, habits, _positions(frame), np.sign(whole.effect)) & (
-        np.abs(whole.effect) > whole.reach
-    )
+    is_confirmed = survivors(whole.chance, _FALSE_SHARE)
+    is_confirmed &= _holds(comparison, habits, _positions(frame), np.sign(whole.effect))
     is_hunch = survivors(whole.chance, _HUNCH_SHARE) & (whole.chance <= _HUNCH_CHANCE)
     is_asked = np.array([habit.is_asked_for for habit in habits], bool) & np.isfinite(whole.error)
     doubt = np.hypot(earlier.error, recent.error)
