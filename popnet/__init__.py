@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from popnet.api.forecasting import forecast
     from popnet.api.logs import views
     from popnet.api.picking import thumbnails
+    from popnet.api.pulling import pull
     from popnet.api.run import Run, evaluate, load
     from popnet.api.tables import cache, check, extract
     from popnet.api.training import train
@@ -30,6 +31,7 @@ __all__ = [
     "extract",
     "forecast",
     "load",
+    "pull",
     "serve",
     "thumbnails",
     "train",
@@ -56,6 +58,7 @@ _MODULES = {
     "extract": "api.tables",
     "forecast": "api.forecasting",
     "load": "api.run",
+    "pull": "api.pulling",
     "serve": "web.serving",
     "thumbnails": "api.picking",
     "train": "api.training",

@@ -38,9 +38,9 @@ def input_files(sources: Iterable[object]) -> frozenset[FileIdentity]:
     return frozenset(filter(None, (_identity(source) for source in sources if isinstance(source, str | Path))))
 
 
-def short_name(text: str) -> str:
+def short_name(text: str, length: int = 8) -> str:
     """Stands for any text within a file's name."""
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:length]
 
 
 class Outputs:

@@ -283,6 +283,8 @@ class Check(TypedDict):
     videos: int
     views: int
     columns: dict[str, str]
+    unused: list[str]
+    unmatched_media: int
     skipped: list[SkippedRow]
     skipped_summary: list[str]
     usable: int
@@ -301,6 +303,13 @@ class Check(TypedDict):
     can_train: bool
     readiness: str
     warnings: list[str]
+
+
+class Pulled(TypedDict):
+    videos: int
+    thumbnails: int
+    failed: list[Failure]
+    table: str
 
 
 class Extracted(TypedDict):

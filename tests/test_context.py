@@ -129,7 +129,9 @@ def test_length_tells_shorts_where_a_table_has_both_kinds(quick, tmp_path):
     )
     assert popnet.check(table)["formats"] == {"long": 40, "short": 40}
     assert popnet.check(table.with_columns(pl.col("duration") // 5))["formats"] == {"long": 80}
-    assert popnet.check(table.with_columns(published=pl.date(2015, 1, 1)))["formats"] == {"long": 80}
+    assert popnet.check(table.with_columns(published=pl.date(2015, 1, 1 + pl.int_range(pl.len()) % 28)))["formats"] == {
+        "long": 80
+    }
     other = table.filter(~is_short).with_columns(channel=pl.lit("Long"), id="long " + pl.col("id"))
     run = popnet.train(pl.concat([table, other]), tmp_path, overrides=quick)
     for channel, factor in (("Channel 0", 20), ("Long", 1)):

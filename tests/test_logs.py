@@ -110,3 +110,21 @@ def test_a_log_that_cannot_be_counted_says_why(tmp_path, name, content, pattern,
     (tmp_path / name).write_bytes(content)
     with pytest.raises(PopnetError, match=reason):
         counted(tmp_path, name, pattern=pattern)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        "/hls/{}/master.m3u8 /hls/{}/720p/index.m3u8 /hls/{}/720p/init.mp4 /hls/{}/720p/seg12.m4s /hls/{}/en/a_3.ts",
+        "/dash/{}/manifest.mpd /dash/{}/init-stream0.m4s /dash/{}/chunk-stream0-00012.m4s /dash/{}/video/1/init.mp4",
+        "/v/{}/hls/show.m3u8 /v/{}/hls/show7.ts?token=1 /v/{}/dash/show.mpd /v/{}/dash/video_720p.mp4",
+        "/live/{}.m3u8 /live/{}_720p.m3u8 /live/{}-4.ts /live/{}_720p_00012.ts /live/{}_init.mp4",
+        "/vod/{}.mp4/master.m3u8 /vod/{}.mp4/seg-3-v1-a1.ts /files/{}.mp4",
+        "/v/{}/init.mp4 /v/{}/audio/1/4.m4s /v/{}/1080p/segment_9.ts",
+    ],
+)
+def test_a_streams_files_are_one_video(tmp_path, files):
+    names = ["soup", "soup-2", "1234", "video7"]
+    lines = [line(0).replace("/v/a.mp4", path.format(name)) for name in names for path in files.split()]
+    (tmp_path / "a.log").write_text("".join(lines))
+    assert counted(tmp_path, "a.log")[1] == [(name, 1, 100 * len(files.split())) for name in sorted(names)]

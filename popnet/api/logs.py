@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from popnet.data.logs import DEFAULT_PATTERN, count_views, popularity_bands
+from popnet.data.logs import count_views, popularity_bands
 from popnet.reports.tables import TableFile
 from popnet.results import LogCounts
 
@@ -12,7 +12,7 @@ def views(logs: str | Path | Sequence[str | Path], out: str | Path, *, pattern: 
     """`pattern` is a regular expression over a request's path, whose first group is the video's id."""
     paths = [Path(log).expanduser() for log in ([logs] if isinstance(logs, str | Path) else logs)]
     file = TableFile(out, "views", paths)
-    counted = count_views(paths, pattern or DEFAULT_PATTERN)
+    counted = count_views(paths, pattern)
     file.write(counted.videos)
     return LogCounts(
         videos=counted.videos.height,

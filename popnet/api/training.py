@@ -22,6 +22,7 @@ from popnet.data.audit import crossing_rows, leak, skip_summary, split_obstacle,
 from popnet.data.catalogue import Catalogue, Usable, folds_of, split_rows, usable_rows
 from popnet.data.history import History
 from popnet.data.table import Table
+from popnet.data.unused import pointers
 from popnet.errors import PopnetError
 from popnet.inputs.collection import Inputs, default_columns
 from popnet.inputs.videos import Videos
@@ -190,7 +191,7 @@ def _describe(table: Table, data: TrainingData) -> None:
         is_by_time = catalogue.split_kind == "time"
         why = "were not mature when the test period began" if is_by_time else "have a duplicate in a later split"
         note(f"{gap:,} videos {why}, and serve as history only.")
-    for line in (*skip_summary(catalogue.skipped), *catalogue.notes):
+    for line in (*skip_summary(catalogue.skipped), *catalogue.notes, *pointers(table)):
         note(line)
     note(f"Inputs: {', '.join(data.inputs)}. Training on {trainer.accelerator} ({trainer.precision}).")
 

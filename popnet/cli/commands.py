@@ -45,6 +45,26 @@ def _subject(args: Namespace) -> dict[str, Any]:
     return arguments.video_options(args) | ({"table": tables} | arguments.table_options(args) if tables else {})
 
 
+def pull(parser: Parser) -> Action:
+    """fetch a table's thumbnails, and write a table that trains"""
+    parser.add_argument("tables", nargs="+", metavar="TABLE")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a newer export may be pulled into the same one")
+    parser.add_argument("--address", metavar="URL", help="of a picture, with {id} in it (default: YouTube's)")
+    parser.add_argument("--allow-private", action="store_true", help="let addresses reach this machine and its network")
+    parser.add_argument("--collected", metavar="DATE", help="when the views were counted (default: the file's date)")
+    parser.add_argument("--timeout", type=float, default=20, metavar="SECONDS", help="for one picture (default: 20)")
+    arguments.add_table_options(parser)
+
+    def run(args: Namespace) -> Outcome:
+        options = {name: getattr(args, name) for name in ("address", "allow_private", "collected", "timeout")}
+        result = popnet.pull(args.tables, args.out, **options, **arguments.table_options(args))
+        if not result["thumbnails"]:
+            raise NothingSucceeded(f"No picture came: {result['failed'][0]['reason']}", (result, show.pull(result)))
+        return result, show.pull(result)
+
+    return run
+
+
 def check(parser: Parser) -> Action:
     """what was read, what was skipped and why"""
     arguments.add_tables_and_settings(parser)
@@ -273,7 +293,7 @@ def views(parser: Parser) -> Action:
     parser.add_argument("logs", nargs="+", metavar="LOG", help="plain or .gz, in any order")
     parser.add_argument("--out", required=True, metavar="TABLE")
     parser.add_argument(
-        "--pattern", metavar="REGEX", help="its first group is the video's id (default: a video file's name)"
+        "--pattern", metavar="REGEX", help="its first group is the video's id (default: a file's or stream's name)"
     )
 
     def run(args: Namespace) -> Outcome:
@@ -329,6 +349,7 @@ COMMANDS = {
     command.__name__: command
     for command in (
         demo,
+        pull,
         check,
         extract,
         train,

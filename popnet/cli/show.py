@@ -22,6 +22,7 @@ from popnet.results import (
     Opening,
     PairCounts,
     PickedThumbnail,
+    Pulled,
     RankedHeadline,
     Review,
     Scored,
@@ -69,6 +70,8 @@ def check(result: Check) -> Iterator[str]:
         f"{result['usable']:,} usable, {result['too_young']:,} too young."
     )
     yield "Columns: " + ", ".join(f'{ours} = "{theirs}"' for ours, theirs in result["columns"].items())
+    if result["unused"]:
+        yield f"Not used: {', '.join(result['unused'])}."
     yield from result["skipped_summary"]
     yield from _some("missing files", [f"row {file['row']}: {file['path']}" for file in result["missing_media"]])
     yield from _some("unreadable files", [file["reason"] for file in result.get("unreadable_media", [])])
@@ -89,6 +92,11 @@ def check(result: Check) -> Iterator[str]:
             yield "That is too few for a test split, so the model is cross-validated, and then learns from every row."
     yield from result["warnings"]
     yield result["readiness"]
+
+
+def pull(result: Pulled) -> Iterator[str]:
+    yield f"{result['videos']:,} videos, {result['thumbnails']:,} with a thumbnail, are in {result['table']}"
+    yield from _some("without one", [f"{failure['id']}: {failure['reason']}" for failure in result["failed"]])
 
 
 def extract(result: Extracted) -> Iterator[str]:

@@ -9,6 +9,7 @@ from popnet.data.catalogue import Catalogue, cell_problem
 from popnet.data.giveaways import giveaway
 from popnet.data.table import Table, any_of, has
 from popnet.data.targets import Measure
+from popnet.data.unused import pointers, unused_columns
 from popnet.results import Check, MissingFile, SkippedRow
 
 MOST_FAILURES = 0.05  # of rows, whether from unreadable cells or unreadable media
@@ -49,6 +50,11 @@ def table_obstacle(table: Table, measure: Measure) -> str | None:
         return problem
     if table.frame.height and not any(has(table.frame, name) for name in table.content):
         return f"{table.name} has no {any_of(table.content)}. Name one with --column headline=NAME, or add --media DIR."
+    return unreadable_cells(table, measure)
+
+
+def unreadable_cells(table: Table, measure: Measure) -> str | None:
+    """Where they are too many to skip."""
     unread = table.frame.select("table", "row", problem=cell_problem(measure)).drop_nulls()
     if unread.height > max(1, MOST_FAILURES * table.frame.height):
         return "{}, row {}: {}. ".format(*unread.row(0)) + f"{unread.height:,} rows have such a cell."
@@ -115,6 +121,8 @@ def audit(table: Table, catalogue: Catalogue) -> Check:
         "videos": sum(catalogue.formats.values()),
         "views": catalogue.views,
         "columns": {ours: theirs.replace("\xad", "") for ours, theirs in table.columns.items() if ours != "post_type"},
+        "unused": unused_columns(table),
+        "unmatched_media": len(table.unmatched),
         "skipped": cast(list[SkippedRow], catalogue.skipped.select("row", "reason", "table").to_dicts()),
         "skipped_summary": skip_summary(catalogue.skipped),
         "usable": frame.height,
@@ -137,5 +145,5 @@ def audit(table: Table, catalogue: Catalogue) -> Check:
         },
         "can_train": problem is None,
         "readiness": readiness,
-        "warnings": catalogue.notes,
+        "warnings": [*catalogue.notes, *pointers(table)],
     }

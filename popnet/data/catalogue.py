@@ -128,6 +128,12 @@ def usable_rows(table: Table, settings: Settings) -> Usable:
     if has(rows.frame, "split"):
         rows.skip(~pl.col("split").fill_null("").is_in(SPLITS), "split is not train, val or test")
     one_channel = "channel" not in table.ignored and has(rows.frame, "published")
+    first, last = rows.frame.select(
+        first=pl.col("published").min().dt.date(), last=pl.col("published").max().dt.date()
+    ).row(0)
+    if first is not None and first == last and rows.frame["published"].count() > 1:
+        rows.notes.append(f"Every video is dated {first}, so dates are not used.")
+        rows.frame = rows.frame.with_columns(published=pl.lit(None, pl.Datetime("us")))
     divisor = choose_divisor(rows.frame, measure, settings.target, one_channel=one_channel)
     rows.skip_each(divisor.unusable())
     formats, views = dict(sorted(formats_of(rows.frame).value_counts().rows())), int(rows.frame["views"].sum())

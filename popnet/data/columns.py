@@ -6,6 +6,8 @@ from functools import cache
 
 import polars as pl
 
+from popnet.data.ids import id_in_link
+from popnet.data.names import core_of, fitting
 from popnet.errors import PopnetError
 from popnet.inputs.collection import default_columns
 from popnet.inputs.protocol import Column
@@ -40,6 +42,7 @@ _SPELLINGS = {
 _INTERNAL = ("channel_id", "post_type")
 _STUDIO_ONLY = {"videopublishtime", "watchtimehours", "wiedergabezeitstunden"}
 _DATE_ONLY = ("date", "datum")
+_ADDRESS = r"^https?://"
 
 
 def spellings_of(inputs: Sequence[Column]) -> dict[str, list[str]]:
@@ -54,7 +57,7 @@ def known_names() -> frozenset[str]:
     return frozenset(name for names in spellings_of(default_columns()).values() for name in names)
 
 
-def _share(values: pl.Series, pattern: str) -> float:
+def share_matching(values: pl.Series, pattern: str) -> float:
     """The share of the first filled cells that match."""
     sample = values.head(1000).drop_nulls()
     return int(sample.str.contains(pattern).sum()) / len(sample) if len(sample) else 0.0
@@ -65,13 +68,36 @@ def studio_id_column(cells: pl.DataFrame) -> str | None:
     for name in cells.columns[:2]:
         could_be_ids = plain(name) not in known_names() or plain(name) == "video"
         inner = cells[name][1:-1] if cells.height > 2 else cells[name]  # without a total and a footer
-        if could_be_ids and _share(inner, r"^.+[A-Z]") > 0.5 and _share(inner, r"^[A-Za-z0-9_-]{11}$") > 0.8:
+        if (
+            could_be_ids
+            and share_matching(inner, r"^.+[A-Z]") > 0.5
+            and share_matching(inner, r"^[A-Za-z0-9_-]{11}$") > 0.8
+        ):
             return name
     return next((name for name in cells.columns if plain(name) == "content"), None) if _is_studio(cells) else None
 
 
 def _is_studio(cells: pl.DataFrame) -> bool:
     return any(plain(name) in _STUDIO_ONLY for name in cells.columns)
+
+
+def link_columns(cells: pl.DataFrame) -> list[str]:
+    """Those of links that hold a video's id."""
+    names = fitting("link", cells.columns)
+    return [name for name in names if 2 * id_in_link(sample := cells[name].head(100)).count() > sample.count()]
+
+
+def picture_link_column(cells: pl.DataFrame) -> str | None:
+    return next(
+        (name for name in fitting("picture_link", cells.columns) if share_matching(cells[name], _ADDRESS) > 0.5), None
+    )
+
+
+def _could_hold(ours: str, values: pl.Series) -> bool:
+    """A name's words are weaker evidence than a known spelling, so its cells must look right too."""
+    if ours in ("views", "followers", "duration", "published", "collected"):
+        return share_matching(values, r"\d") > 0.5 > share_matching(values, _ADDRESS)
+    return ours == "id" or share_matching(values, _ADDRESS) < 0.5
 
 
 def _recognise(cells: pl.DataFrame, inputs: Sequence[Column]) -> dict[str, str]:
@@ -88,7 +114,7 @@ def _recognise(cells: pl.DataFrame, inputs: Sequence[Column]) -> dict[str, str]:
     for ours, spellings in spellings_of(inputs).items():
         names = [name for spelling in spellings for name in by_spelling.get(spelling, []) if name != studio_id]
         if ours in files:
-            names = [name for name in names if _share(cells[name], r"^https?://") < 0.5]
+            names = [name for name in names if share_matching(cells[name], _ADDRESS) < 0.5]
         if names:
             found[ours] = names[0]
 
@@ -96,10 +122,24 @@ def _recognise(cells: pl.DataFrame, inputs: Sequence[Column]) -> dict[str, str]:
         found.setdefault("id", studio_id)
         # The title and the publish time follow the id, whatever they are called.
         after = [name for name in cells.columns[cells.columns.index(studio_id) + 1 :][:2] if name not in found.values()]
-        if after and "headline" not in found and _share(cells[after[0]], r"\p{L}") > 0.5:
+        if after and "headline" not in found and share_matching(cells[after[0]], r"\p{L}") > 0.5:
             found["headline"] = after.pop(0)
-        if after and "published" not in found and _share(cells[after[0]], r"\D.*\b(19|20)\d\d\b") > 0.8:
+        if after and "published" not in found and share_matching(cells[after[0]], r"\D.*\b(19|20)\d\d\b") > 0.8:
             found["published"] = after[0]
+    free = [name for name in cells.columns if plain(name) in by_spelling and name not in (*found.values(), studio_id)]
+    return found | _by_words(
+        cells.select(free), [name for name in spellings_of(inputs) if name not in (*found, *files)], inputs
+    )
+
+
+def _by_words(cells: pl.DataFrame, missing: list[str], inputs: Sequence[Column]) -> dict[str, str]:
+    found, spellings, of_inputs = dict[str, str](), spellings_of(inputs), {column.name for column in inputs}
+    for ours in missing:
+        free = [name for name in cells.columns if name not in found.values()]
+        own = [name for name in free if ours in of_inputs and core_of(name) in spellings[ours]]
+        names = [*own, *fitting(ours, free), *(link_columns(cells) if ours == "id" else [])]
+        if name := next((name for name in names if _could_hold(ours, cells[name])), None):
+            found[ours] = name
     return found
 
 
@@ -134,6 +174,9 @@ def map_columns(
     if "channel" in chosen or "channel" in ours_ignored:
         found.pop("channel_id", None)
     found = {ours: theirs for ours, theirs in found.items() if ours not in ours_ignored}
+    is_bare = not any(column.suffices and column.name in found for column in inputs)
+    if is_bare and "description" in found and not {"headline", "description"} & {*chosen, *ignore}:
+        found["headline"] = found.pop("description")  # where a post has one text, as on Instagram
     if "channel_id" in found:
         if "channel" in found:
             found["channel_name"] = found["channel"]

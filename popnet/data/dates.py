@@ -18,7 +18,14 @@ _COMPACT = r"^(?<year>(?:19|20)\d\d)(?<month>\d\d)(?<day>\d\d)(?:\.0+)?$"
 _YEAR_LAST = r"^(?<first>\d\d?)[-/. ]+(?<second>\d\d?)[-/. ]+(?<year>\d{4}|\d\d)$"
 _DAY_NAME = r"^(?:\p{L}+\.?,? )?(?<day>\d\d?)(?:st|nd|rd|th|er)?[-/. ]+(?:de )?(?<name>\p{L}+)[-/., ]+(?:de )?(?<year>\d{4}|\d\d)$"  # noqa: E501
 _NAME_DAY = r"^(?:\p{L}+\.?,? )?(?<name>\p{L}+)[-/. ]+(?<day>\d\d?)(?:st|nd|rd|th)?[-/., ]+(?<year>\d{4}|\d\d)$"
+_YEARLESS = r"^(?:(?<before>\d\d?)[-/. ]+)?(?<name>\p{L}+)\.?(?:[-/. ]+(?<after>\d\d?))?$"
 _SPREADSHEET_DAYS_BEFORE_1970 = 25_569
+ORDERS = {
+    "day-first": ("day", "month", "year"),
+    "month-first": ("month", "day", "year"),
+    "year-month-day": ("year", "month", "day"),
+    "year-day-month": ("year", "day", "month"),  # Kaggle's trending tables
+}
 
 
 class AmbiguousDates(PopnetError):
@@ -26,7 +33,7 @@ class AmbiguousDates(PopnetError):
 
 
 def parse_dates(cells: pl.Series, source: str, order: str | None = None) -> pl.Series:
-    """Times, null where a cell is empty or no date. `order` is day-first or month-first, where known.
+    """Times, null where a cell is empty or no date. `order` is one of ORDERS, where known.
 
     A numeric offset is converted to UTC. A zone's name is dropped, since names are not unique.
     """
@@ -56,21 +63,32 @@ def _parse(cells: pl.Series, source: str, order: str | None) -> pl.Series:
     return midnight + clock.select(since_midnight).to_series()
 
 
+def _month_of_name() -> pl.Expr:
+    months = (
+        pl.when(pl.col("name").str.contains(f"^({starts})")).then(month) for month, starts in enumerate(_MONTHS, 1)
+    )
+    return pl.coalesce(months).alias("month")
+
+
+def yearless(cells: pl.Series) -> pl.DataFrame:
+    """The `month` and `day` of cells such as "January 3", and null for any other."""
+    parts = cells.str.to_lowercase().str.replace(_CLOCK, "").str.extract_groups(_YEARLESS).struct.unnest()
+    day = pl.coalesce("before", "after").cast(pl.Int64, strict=False)
+    return parts.select(pl.when(day.is_not_null()).then(_month_of_name()).alias("month"), day=day)
+
+
 def _parse_days(text: pl.Series, source: str, order: str | None) -> pl.Series:
     def parts(pattern: str) -> pl.DataFrame:
         return text.str.extract_groups(pattern).struct.unnest()
 
-    month_of_name = pl.coalesce(
-        pl.when(pl.col("name").str.contains(f"^({starts})")).then(month) for month, starts in enumerate(_MONTHS, 1)
-    ).alias("month")
     numeric = parts(_YEAR_LAST).cast(pl.Int64, strict=False)
-    day, month = ("first", "second") if _is_day_first(numeric, text, source, order) else ("second", "first")
+    order = order or ("day-first" if _is_day_first(numeric, text, source) else "month-first")
     readings = [
         parts(_YEAR_FIRST),
         parts(_COMPACT),
-        numeric.rename({day: "day", month: "month"}),
-        parts(_DAY_NAME).with_columns(month_of_name),
-        parts(_NAME_DAY).with_columns(month_of_name),
+        numeric.rename(dict(zip(numeric.columns, ORDERS[order], strict=True))),
+        parts(_DAY_NAME).with_columns(_month_of_name()),
+        parts(_NAME_DAY).with_columns(_month_of_name()),
     ]
     year = pl.col("year").cast(pl.Int64, strict=False)
     full_year = pl.when(year >= 100).then(year).when(year < 70).then(year + 2000).otherwise(year + 1900)
@@ -90,9 +108,7 @@ def _parse_days(text: pl.Series, source: str, order: str | None) -> pl.Series:
     return pl.select(pl.coalesce(*map(pl.lit, dates), counted)).to_series()
 
 
-def _is_day_first(numeric: pl.DataFrame, text: pl.Series, source: str, order: str | None) -> bool:
-    if order:
-        return order == "day-first"
+def _is_day_first(numeric: pl.DataFrame, text: pl.Series, source: str) -> bool:
     first, second = numeric["first"], numeric["second"]
     day_first, month_first = text.filter((first > 12) & (second <= 12)), text.filter((second > 12) & (first <= 12))
     if len(day_first) and len(month_first):

@@ -8,7 +8,10 @@ from popnet.errors import PopnetError
 
 _TOTAL = r"(?i)^((grand )?total[es]?|sum(me)?|ge\xad?samt(summe)?|totaal|suma|toplam|итого|合計|总计|합계):?$"
 _VIDEO_POST = r"(?i)v[ií]d[eé]o|reel|short|live|youtube|igtv|vine"
-_OTHER_POST = r"(?i)^(ig )?(ph?oto|foto|image|link|status|text|album|carousel|event)s?$"
+_OTHER_POST = (
+    r"(?i)^(ig |graph)?(ph?oto|foto|image|link|status|text|album|carousel(.album)?|sidecar|event|story|storie)s?$"
+)
+_NEVER_COUNTED = r"(?i)^(youtube|vine|video)$|scheduled"  # CrowdTangle's links to videos elsewhere, and streams to come
 SHORT_FORMAT = r"(?i)\b(shorts?|reels?)\b"
 
 
@@ -67,6 +70,8 @@ def other_rows(
     if "post_type" in columns:
         kinds = cells[columns["post_type"]]
         is_other = kinds.str.contains(_OTHER_POST) & ~kinds.str.contains(_VIDEO_POST)
+        if "postviews" in map(plain, cells.columns):
+            is_other |= kinds.str.contains(_NEVER_COUNTED) & (views.fill_null(0) == 0)
         reasons = reasons.fill_null(pl.select(pl.when(is_other).then(pl.format("not a video ({})", kinds))).to_series())
     if "id" in columns:
         reasons = reasons.set((cells[columns["id"]] == columns["id"]).fill_null(False), "the header again")

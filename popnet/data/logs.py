@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from popnet.console import progress
+from popnet.data.streams import MEDIA_PATH, SEGMENT_NUMBER, videos_of
 from popnet.errors import PopnetError
 from popnet.results import Band
 
-DEFAULT_PATTERN = r"/([^/?]+)\.(?:mp4|m4v|mov|webm|mkv)(?:\?|$)"
 SESSION_SECONDS = 30 * 60
 _LINE = (
     r'^(?<address>[^ ]+) [^\[]*\[(?<time>[^\]]+)\] "(?<request>[^"]*)" (?<status>[0-9]{3}) (?<bytes>[0-9]+|-)'
@@ -41,14 +41,18 @@ def _chunks(path: Path) -> Iterator[pl.Series]:
         raise PopnetError(f"{path} is damaged or cut short, so its counts would be wrong. Copy it again.") from error
 
 
-def _requests(lines: pl.Series, pattern: str) -> pl.DataFrame:
+def _requests(lines: pl.Series, pattern: str | None) -> pl.DataFrame:
     """A row for each line. A user is an address and a browser, and is kept only as a hash."""
     parts = lines.to_frame("line").lazy().select(pl.col("line").str.extract_groups(_LINE)).unnest("line")
     target = pl.when(pl.col("request").str.starts_with("GET ")).then(
         pl.col("request").str.split(" ").list.get(1, null_on_oob=True)
     )
+    # Without a pattern, the id is a path for now. A stream's segments share one, or there would be millions.
+    named = (
+        target.str.extract(pattern) if pattern else target.str.extract(MEDIA_PATH).str.replace(SEGMENT_NUMBER, "0${1}")
+    )
     return parts.select(
-        id=target.str.extract(pattern).replace("", None).cast(pl.Categorical),
+        id=named.replace("", None).cast(pl.Categorical),
         user=pl.struct("address", "agent").hash(),
         time=pl.col("time")
         .str.to_datetime("%d/%b/%Y:%H:%M:%S %z", strict=False)
@@ -59,10 +63,10 @@ def _requests(lines: pl.Series, pattern: str) -> pl.DataFrame:
     ).collect(engine="streaming")
 
 
-def count_views(paths: Sequence[Path], pattern: str) -> Counted:
+def count_views(paths: Sequence[Path], pattern: str | None) -> Counted:
     """A user's requests for a video are one view until they pause for over 30 minutes. Files may come in any order."""
     try:
-        has_group = len(pl.Series([""]).str.extract_groups(pattern).struct.fields) > 0
+        has_group = len(pl.Series([""]).str.extract_groups(pattern or MEDIA_PATH).struct.fields) > 0
     except pl.exceptions.PolarsError:
         has_group = False
     if not has_group:
@@ -83,11 +87,13 @@ def count_views(paths: Sequence[Path], pattern: str) -> Counted:
             bar.update()
     if not sum(part.height for part in served):
         raise PopnetError(
-            f"No request that was served matches {pattern}. Give a --pattern whose first group is the video's id."
+            f"No request that was served matches {pattern or 'a video file'}. "
+            "Give a --pattern whose first group is the video's id."
         )
     requests = pl.concat(served)
     spelled = requests["id"].unique().cast(pl.String)
-    plain = pl.col("id").replace_strict(spelled, [unquote(name) for name in spelled], return_dtype=pl.Categorical)
+    names = [unquote(name) for name in (spelled if pattern else videos_of(spelled.to_list()))]
+    plain = pl.col("id").replace_strict(spelled, names, return_dtype=pl.Categorical)
     requests = requests.with_columns(plain).sort(pl.col("id").to_physical(), "user", "time")
     goes_on = (pl.col("id") == pl.col("id").shift()) & (pl.col("user") == pl.col("user").shift())
     goes_on &= pl.col("time").cast(pl.Int64).diff() <= SESSION_SECONDS

@@ -9,11 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from popnet.data import TableSource, each_table, exports
-from popnet.data.columns import find_column, list_columns, map_columns
-from popnet.data.dates import AmbiguousDates, parse_dates
+from popnet.data.columns import find_column, link_columns, list_columns, map_columns
 from popnet.data.downloads import match_media
 from popnet.data.giveaways import is_outcome_name, without_counts
+from popnet.data.ids import STAND_IN, mended, read_ids, unguarded
 from popnet.data.sheets import Sheet, read_sheet
+from popnet.data.timeline import read_dates, with_strays_named
 from popnet.errors import PopnetError
 from popnet.inputs.collection import default_columns
 from popnet.inputs.numbers import EMPTY_MARKS, parse_numbers, shows_thousands
@@ -63,6 +64,8 @@ class Table:
     inputs: Sequence[Column]
     ignored: Sequence[str] = ()
     unread: Sequence[str] = ()  # for each input's column, its first cell that could not be read
+    sheets: Sequence[tuple[Sheet, dict[str, str]]] = ()  # as they were read, each with our names for its columns
+    unmatched: Sequence[str] = ()  # media files that belong to no row
 
     @property
     def content(self) -> list[str]:
@@ -98,27 +101,41 @@ def read_table(
             raise PopnetError(f"An input cannot have the column {name}, which is an outcome or is popnet's own.")
     names = [*options.columns.values(), *(hints or {}).values(), *(column.name for column in inputs)]
     parts = [_read_one(read_sheet(source, names), options, hints or {}, inputs) for source in several]
-    frame = _combine(parts)
-    notes = [note for part in parts for note in part.notes]
+    frame, strays = with_strays_named(_with_one_spelling(mended(_combine(parts))))
+    notes = [*(note for part in parts for note in part.notes), *strays]
     columns = {ours: theirs for part in reversed(parts) for ours, theirs in part.columns.items()}
+    unmatched = [path for part in parts for path in part.unmatched]
     if options.media is not None:
-        frame, media_notes = match_media(frame, Path(options.media).expanduser())
-        notes += media_notes
+        frame, media_notes, left = match_media(frame, Path(options.media).expanduser())
+        notes, unmatched = notes + media_notes, unmatched + left
+    if unmatched:
+        notes.append(f"{len(unmatched):,} media files matched no row (first: {unmatched[0]}).")
     if options.followers is not None:
         frame = frame.with_columns(pl.col("followers").fill_null(float(options.followers)))
     position = pl.int_range(1, pl.len() + 1).cast(pl.String)
-    frame = frame.with_columns(id=pl.col("given_id").fill_null("row " + position if "id" in columns else position))
-    skipped = pl.concat(part.skipped for part in parts)
+    shown = pl.when(~pl.col("id_is_damaged") | ~pl.col("given_id").str.starts_with(STAND_IN)).then("given_id")
     return Table(
-        ", ".join(part.name for part in parts),
-        frame,
-        columns,
-        skipped,
-        notes,
-        inputs,
-        options.ignore,
-        [each for part in parts for each in part.unread],
+        name=", ".join(part.name for part in parts),
+        frame=frame.with_columns(id=shown.fill_null("row " + position if "id" in columns else position)),
+        columns=columns,
+        skipped=pl.concat(part.skipped for part in parts),
+        notes=notes,
+        inputs=inputs,
+        ignored=options.ignore,
+        unread=[each for part in parts for each in part.unread],
+        sheets=[each for part in parts for each in part.sheets],
+        unmatched=unmatched,
     )
+
+
+def _with_one_spelling(frame: pl.DataFrame) -> pl.DataFrame:
+    """Channels whose names differ in case are one, under the commonest spelling. Ids that come with names stay."""
+    names = frame["channel"].filter(frame["channel_name"].is_null()).drop_nulls()
+    if (distinct := names.unique()).str.to_lowercase().n_unique() == len(distinct):
+        return frame
+    counts = names.value_counts().sort("count", "channel", descending=[True, False])
+    commonest = counts.select(pl.col("channel").first().over(pl.col("channel").str.to_lowercase())).to_series()
+    return frame.with_columns(pl.col("channel").replace(counts["channel"], commonest))
 
 
 def _combine(parts: list[Table]) -> pl.DataFrame:
@@ -161,18 +178,21 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
     def cells(name: str) -> pl.Series:
         return sheet.cells[columns[name]] if name in columns else absent
 
-    marked, notes = "views" in columns and shows_thousands(cells("views")), []
+    marked = "views" in columns and shows_thousands(cells("views"))
     typed = dict.fromkeys(NUMBERS, absent.cast(pl.Float64))
     typed |= dict.fromkeys(DATES, pl.repeat(None, len(absent), dtype=pl.Datetime("us"), eager=True))
     for name in [name for name in NUMBERS if name in columns]:
         typed[name] = parse_numbers(cells(name), sheet.name, counts=name != "outcome", marks_thousands=marked)
-    for name in [name for name in DATES if name in columns]:
-        try:
-            order = options.dates or ("month-first" if exports.is_meta(sheet) else None)
-            typed[name] = parse_dates(cells(name), sheet.name, order)
-        except AmbiguousDates as error:
-            notes.append(f"{error} Until then these dates are left out.")
-            del columns[name]
+    links = next((sheet.cells[name] for name in link_columns(sheet.cells)), None)
+    ids = read_ids(cells("id"), sheet.name, sheet.rows, links)
+    order = options.dates or ("month-first" if exports.is_meta(sheet) else None)
+    dates, notes = read_dates(
+        {name: cells(name) for name in DATES if name in columns}, ids["given_id"], sheet.name, order
+    )
+    typed, columns = (
+        typed | dates,
+        {ours: theirs for ours, theirs in columns.items() if ours not in DATES or ours in dates},
+    )
     problems = {
         f"{name}_problem": _problems(name, cells(name), values)
         if values.null_count() > cells(name).null_count()
@@ -180,8 +200,8 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
         for name, values in typed.items()
     }
     frame = pl.DataFrame(
-        {name: cells(name) for name in (*TEXTS, *(column.name for column in inputs))}
-        | {"given_id": read_ids(cells("id"), sheet) if "id" in columns else absent}
+        {name: unguarded(cells(name)) for name in (*TEXTS, *(column.name for column in inputs))}
+        | ids.to_dict()
         | typed
         | problems
         | _extras(sheet, options.features, columns)
@@ -192,7 +212,9 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
             notes.append(f"Counts of views or reactions were taken out of {changed:,} {name}s of {sheet.name}.")
             frame = frame.with_columns(written)
 
-    frame, unread = _parsed(frame, [column for column in inputs if column.name in columns], sheet.name)
+    frame, unread = _parsed(
+        frame, {column: columns[column.name] for column in inputs if column.name in columns}, sheet.name
+    )
     reasons, export_notes = exports.other_rows(sheet, columns, _content(inputs), typed["views"])
     skipped = frame.select("table", "row", reason=reasons).drop_nulls()
     frame = frame.filter(reasons.is_null())
@@ -204,17 +226,27 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
             first = unread.select("row", column.name).drop_nulls().row(0)
             problems_found.append(f'The {column.name} "{first[1][:40]}" cannot be read: it is {column.help}')
             notes.append(f"{sheet.name}, row {first[0]}: {problems_found[-1]}. {count:,} such cells count as empty.")
-    return Table(sheet.name, frame, columns, skipped, notes, inputs, unread=problems_found)
+    return Table(
+        sheet.name,
+        frame,
+        columns,
+        skipped,
+        notes,
+        inputs,
+        unread=problems_found,
+        sheets=[(sheet, columns)],
+        unmatched=sheet.unmatched,
+    )
 
 
-def _parsed(frame: pl.DataFrame, inputs: Sequence[Column], table: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _parsed(frame: pl.DataFrame, headers: Mapping[Column, str], table: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The frame in its inputs' plain spellings; and by `row`, the cells that could not be read."""
     unread = frame.select("row")
-    for column in inputs:
+    for column, header in headers.items():
         if column.parse:
             cells = frame[column.name]
             cells = cells.set(cells.str.contains(EMPTY_MARKS).fill_null(False), None)
-            parsed = column.parse(cells, table)
+            parsed = column.parse(cells.alias(header), table)
             unread = unread.with_columns(cells.set(parsed.is_not_null(), None))
             frame = frame.with_columns(parsed.replace("", None).alias(column.name))
     return frame, unread
@@ -225,22 +257,6 @@ def _problems(name: str, cells: pl.Series, values: pl.Series) -> pl.Series:
     unread = cells.set(values.is_not_null(), None)
     unread = unread.set(unread.str.contains(EMPTY_MARKS).fill_null(False), None).str.head(40)
     return f'{cells.name or name} is "' + unread + f'", which is not {wanted}, or leave the cell empty'
-
-
-def unguarded(cells: pl.Series) -> pl.Series:
-    """A spreadsheet takes text that starts with "-" for a formula, unless an apostrophe guards it."""
-    return cells.str.replace(r"^'([-=+@])", "${1}")
-
-
-def read_ids(cells: pl.Series, sheet: Sheet) -> pl.Series:
-    rounded = cells.str.contains(r"^\d[.,]\d+[eE]\+\d\d$").arg_true()
-    if len(rounded):
-        raise PopnetError(
-            f'{sheet.name}, row {sheet.rows[rounded[0]]}: the id "{cells[rounded[0]]}" was rounded by a spreadsheet. '
-            "Use the original export, or add --ignore id."
-        )
-    cells = unguarded(cells)
-    return cells.set(cells.str.contains(r"^#(NAME\?|VALUE!|REF!|N/A)$").fill_null(False), None)
 
 
 def located(column: str, folder: Path) -> pl.Expr:

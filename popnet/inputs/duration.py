@@ -1,5 +1,6 @@
 """How long a video is."""
 
+import re
 from functools import cached_property
 
 import polars as pl
@@ -21,10 +22,19 @@ _UNITS = (  # ISO 8601, and 1h 2m 3s
 )
 _THOUSANDS = r"^(\d{1,3}),(\d{3}(?:\.\d+)?)$"
 _SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+_HEADER_UNITS = {r"(?i:[\W_]ms\b|milli)|Ms$": 0.001, r"(?i:[\W_]min(s|utes)?\b)|Min(s|utes)?$": 60}  # of bare numbers
 
 
 def _seconds(cells: pl.Series, _table: str) -> pl.Series:
     """In whole seconds, from 761, 12:41, 0:12:41, PT12M41S or 12m 41s. A live stream's 0 is an empty cell."""
+    unit = next((seconds for name, seconds in _HEADER_UNITS.items() if re.search(name, cells.name)), 1)
+    if unit != 1:
+        cells = (
+            (cells.str.replace_all(",", "." if unit > 1 else "").cast(pl.Float64, strict=False) * unit)
+            .round(3)
+            .cast(pl.String)
+            .fill_null(cells)
+        )
     totals, cells = [], cells.str.replace(_THOUSANDS, "${1}${2}")
     for pattern in (_CLOCK, _UNITS):
         parts = cells.str.extract_groups(pattern).struct.unnest()

@@ -31,7 +31,7 @@ class Column:
     spellings: tuple[str, ...] = ()  # its other names in tables, the most trusted first
     suffices: bool = False  # a row with this alone can be learned from
     source: str | None = None  # the column from which `Input.complete` fills its empty cells
-    # From cells and their table's name to one plain spelling; null where a cell cannot be read.
+    # From cells, under their header, and their table's name to one plain spelling; null where a cell cannot be read.
     parse: Callable[[pl.Series, str], pl.Series] | None = field(default=None, compare=False)
 
     @property

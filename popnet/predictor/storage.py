@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from popnet.data.ids import bare_ids
 from popnet.data.targets import Target
 from popnet.errors import PopnetError
 from popnet.evaluation.calibration import Curve, Range
@@ -77,6 +78,7 @@ def _contents(files: RunFiles) -> Contents:
     known = pl.read_parquet(files[HISTORY])
     if record["format_version"] <= 2:
         add_closeness(record)
+        known = known.with_columns(bare_ids(known["given_id"]).alias("given_id"))  # those kept links whole
     if record["format_version"] == 1:
         return from_format_1(record, known, files)
     folders = {name: files.folder / INPUTS / name for name in record["settings"]["inputs"]}

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from popnet.data import TableSource
+from popnet.data.ids import read_ids, unguarded
 from popnet.data.sheets import read_sheet
-from popnet.data.table import read_ids, unguarded
 from popnet.errors import PopnetError
 from popnet.inputs.numbers import parse_numbers
 from popnet.predictor.predictor import Predictor
@@ -37,7 +37,7 @@ def _read(source: TableSource) -> pl.DataFrame:
     absent = pl.repeat(None, sheet.cells.height, dtype=pl.String, eager=True)
     cells = {name: sheet.cells.get_column(name, default=absent) for name in (*_NUMBERS, *_TEXTS)}
     numbers = {f"said_{name}": parse_numbers(cells[name], sheet.name, counts="views" in name) for name in _NUMBERS}
-    ids = read_ids(sheet.cells["id"], sheet)
+    ids = read_ids(sheet.cells["id"], sheet.name, sheet.rows)["given_id"]
     is_position = ids.str.strip_prefix("row ") == pl.int_range(1, len(ids) + 1, eager=True).cast(pl.String)
     texts = {name: unguarded(cells[name]) for name in _TEXTS}
     return pl.DataFrame({"id": ids, "is_position": is_position, **texts, **numbers}).drop_nulls("said_score")
