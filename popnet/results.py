@@ -79,6 +79,11 @@ class PickedThumbnail(Scored):
     shown_to_help: bool
 
 
+class Package(Scored):
+    headline: str | None
+    picture: int  # its place among those that were given
+
+
 class Opening(Scored):
     start: float
     tied_with_best: bool
@@ -238,6 +243,7 @@ class Metrics(PairCounts):
     notes: list[str]
     content_adds: bool | None
     verdict: str
+    pair_accuracy_without: NotRequired[dict[str, float | None]]  # each input that has weight
     content_gain: NotRequired[Gain]
     folds: NotRequired[int]  # where the figures are from cross-validation
     left_out: NotRequired[LeftOut]

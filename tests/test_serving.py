@@ -125,6 +125,25 @@ def test_another_address_needs_a_token(headline_run, cli):
     assert status == 2 and "needs a token" in said
 
 
+def test_an_empty_token_is_refused(headline_run, cli):
+    status, _, said = cli("serve", headline_run.path, "--token", "")
+    assert status == 2 and "token is empty" in said
+
+
+def test_every_refusal_has_one_form_and_names_no_option(server, balloon):
+    responses = [
+        server.get("/nowhere"),
+        server.get("/api/predict"),
+        server.post("/api/predict", content=b"{", headers={"Content-Type": "application/json"}),
+        server.post("/api/predict", json={"headline": "a" * 1_100_000}),
+        server.post("/api/predict", json={}),
+        server.post("/api/predict", json={"headline": "a", "duration": "long"}),
+        server.post("/api/thumbnails", json={"video": upload(server, balloon), "window": [5, 1]}),
+    ]
+    assert [each.json()["field"] for each in responses] == [None] * 5 + ["duration", "window"]
+    assert all(each.json().keys() == {"error", "field"} and "--" not in each.text for each in responses)
+
+
 def test_a_token_is_checked_and_uploads_expire(headline_run, balloon, tmp_path):
     with served(headline_run, tmp_path, "--token", "s3cret", "--keep-minutes", 0.01) as client:
         assert client.get("/").status_code == client.get("/?token=wrong").status_code == 401

@@ -123,7 +123,7 @@ def test_a_server_asks_only_its_own_writer_and_shows_the_reply_as_text(kitchen_r
         assert len(client.post("/api/headlines", json={"headlines": [DRAFT]}).json()) == 1 and not writer.asked
         asked = {"headlines": [DRAFT, f"My soup {' '.join(STRONG)}"], "suggest": 2}
         assert client.post("/api/headlines", json=asked | {"writer": writer.url}).status_code == 422
-        page = client.post("/page/headlines", json=asked).text
+        page = client.post("/page/headlines", json=asked).json()["html"]
     assert "&lt;a&gt;How" in page and "<a>How" not in page and "Unusual: stuffed with keywords" in page
 
 

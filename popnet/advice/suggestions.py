@@ -64,9 +64,7 @@ class Suggester:
         draft, least = self._draft, _LEAST_HELP * self._predictor.model.baseline.spread
         shorter = [text for text in self._new(list(deletions(draft.text))) if draft.shares_its_words(text)]
         helpful = [text for text, gain in self._ordinary(shorter).items() if gain > least]
-        return helpful[:count], [] if helpful else [
-            "No deletion helps the first headline. With --writer, it can be rewritten."
-        ]
+        return helpful[:count], [] if helpful else ["No deletion helps the first headline. Only a writer can do more."]
 
     def _by_writer(self, count: int, writer: Writer) -> tuple[list[str], list[str]]:
         draft, asked = self._draft, 2 * count + 2  # some will be left out

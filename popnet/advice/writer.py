@@ -62,7 +62,7 @@ class Writer:
         if key and parts.scheme == "http" and not is_local:
             raise WriterFailed(f"was not asked, since {KEY_VARIABLE} would travel unencrypted; use https, or unset it")
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        too_slow, received = WriterFailed(f"did not answer in {self.timeout:g} s (--writer-timeout)"), b""
+        too_slow, received = WriterFailed(f"did not answer in {self.timeout:g} s"), b""
         try:
             with httpx2.stream(
                 "POST", self._address(), json=body, headers=headers, timeout=self.timeout, trust_env=not is_local

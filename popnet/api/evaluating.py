@@ -10,7 +10,7 @@ import polars as pl
 from popnet.data.history import History
 from popnet.data.table import Table, TableOptions, has
 from popnet.errors import PopnetError
-from popnet.evaluation.metrics import count_pairs, sample_measures, summarise
+from popnet.evaluation.metrics import count_pairs, pair_accuracy, sample_measures, summarise
 from popnet.evaluation.pairs import Floats
 from popnet.evaluation.units import effective_count, with_units
 from popnet.evaluation.verdict import judge
@@ -24,7 +24,7 @@ from popnet.reports.tables import guard_formulas, write_table
 from popnet.results import LeftOut, Metrics, Proof
 from popnet.terms.past import Past
 
-_SCORE, _PROBABILITY = "score of ", "probability of "
+_SCORE, _PROBABILITY, _LIFT = "score of ", "probability of ", "lift of "
 _TELLING_VIEWS = 100  # two videos may well share a lower count
 _PREDICTIONS = pl.Schema(
     {"id": pl.String, **dict.fromkeys(("probability", "score", "lift", "outcome"), pl.Float64), "popular": pl.Boolean}
@@ -125,13 +125,14 @@ def score_for_testing(model: Model, videos: Videos, past: Past) -> pl.DataFrame:
     """The frame, which needs `offset`, `y` and `label`, with what the model and each contender say of its rows."""
     if not len(videos):
         return videos.frame.with_columns(probability=0.0, score=0.0, lift=0.0, low=0.0, high=0.0)
-    terms = model.scores(videos, past, of_all=True)
+    terms = model.scores(videos, past, of_all=True, lifts=[name for name in model.inputs if model.weighs(name)])
     scores = model.weights.contenders(terms)
     low, high = model.bounds(terms)
     errors = videos.frame["y"].to_numpy() - scores["model"]
     return videos.frame.with_columns(
         *(pl.Series(_SCORE + name, score) for name, score in scores.items()),
         *(pl.Series(_PROBABILITY + name, model.curves[name](score)) for name, score in scores.items()),
+        *(pl.Series(_LIFT + name, lift) for name, lift in terms.lifts.items()),
         probability=model.curves["model"](scores["model"]),
         score=scores["model"],
         lift=model.weights.lift(terms),
@@ -184,6 +185,10 @@ def evaluate_rows(predictor: Predictor, scored: pl.DataFrame) -> Evaluation:
         **metrics,
         **count_pairs(rows, model.target),
         "inputs": _inputs(model, verdict.adds),
+        "pair_accuracy_without": {
+            name: pair_accuracy(rows, scores["model"] - lift, model.target)
+            for name, lift in _by_contender(rows.with_columns(pl.col(f"^{_LIFT}.*$").fill_null(0)), _LIFT).items()
+        },
         "content_adds": verdict.adds,
         "content_gain": verdict.gain,
         "verdict": verdict.sentence,
@@ -213,6 +218,11 @@ def evaluate_run(predictor: Predictor, table: Table | None, outputs: Outputs | N
                 for name in EVALUATION_FILES:
                     (drafts / name).write_bytes(predictor.files[name])
                 write_metrics(metrics, drafts)
+                if explanations:
+                    from popnet.reports.evaluation import with_faithfulness
+
+                    page = with_faithfulness(predictor.files["report.html"].decode(), metrics)
+                    (drafts / "report.html").write_text(page, encoding="utf-8")
         return metrics
     videos, past, left_out = unseen_videos(predictor, table)
     evaluation = evaluate_rows(predictor, score_for_testing(predictor.model, videos, past))

@@ -227,11 +227,7 @@ def _history(data: TrainingData, fit: "Fit") -> pl.DataFrame:
     described = model.describe(data.known)
     if len(unseen) and (names := [name for name in data.inputs if lift_column(name) in lifts.columns]):
         past = past_for_testing(described, model, data.settings.min_age_days)
-        whole = model.score(unseen, past)
-        found = {
-            lift_column(name): whole - model.score(data.inputs.hiding(data.inputs[name], unseen), past)
-            for name in names
-        }
+        found = {lift_column(name): lift for name, lift in model.scores(unseen, past, lifts=names).lifts.items()}
         lifts = pl.concat([lifts, unseen.frame.select("position", **found)])
     return history_columns(described.join(lifts, "position", "left", maintain_order="left"), data.inputs)
 
@@ -272,7 +268,7 @@ def _report(stored: "Stored", videos: Videos, folds: list[pl.DataFrame], folder:
     # The figures come from the saved files, by the path that every later score takes.
     predictor = Predictor(RunFiles(folder), trust=True)
     if folds:
-        evaluation = evaluate_rows(predictor, pl.concat(folds).sort("position"))
+        evaluation = evaluate_rows(predictor, pl.concat(folds, how="diagonal").sort("position"))
         evaluation.metrics["folds"] = len(folds)
     else:
         past = past_for_testing(predictor.known, predictor.model, stored.settings.min_age_days)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from popnet.reports import wording
 from popnet.reports.figures import UNFAITHFUL, as_change, chance
+from popnet.reports.trust import faithfulness_line
 from popnet.results import (
     Answer,
     CacheContents,
@@ -167,14 +168,7 @@ def metrics(result: Metrics) -> Iterator[str]:
     for helps, title in ((True, shown), (False, "Not shown to help")):
         if names := [name for name, evidence in result["inputs"].items() if evidence["helps"] == helps]:
             yield f"{title}: {', '.join(names)}."
-    for name, test in result.get("explanations", {}).items():
-        if name == "randomised_head":
-            found = f"maps correlate {test['correlation']:.2f} with those of random weights"
-        else:
-            found = (
-                f"removing the top lowers the score by {test['top_drop']:.3f}, at random by {test['random_drop']:.3f}"
-            )
-        yield f"Explanations, {name.replace('_', ' ')}: {found} ({'passed' if test['passed'] else 'FAILED'})."
+    yield from (faithfulness_line(*each) for each in result.get("explanations", {}).items())
     yield result["verdict"]
 
 
@@ -286,10 +280,7 @@ def openings(ranked: Sequence[Opening]) -> Iterator[str]:
             rows.append([_standing(row["tied_with_best"], ties, len(ranked)), start, *effect])
     yield from columns(rows)
     yield from ranked[0]["warnings"]
-    if not ranked[0]["shown_to_help"]:
-        yield "Openings were not shown to help in this run, so all count as tied."
-    elif ties > 1 and any(row["tied_with_best"] and not row["start"] for row in ranked):
-        yield "No later start is clearly better than the cut as it is."
+    yield from filter(None, [wording.openings(ranked)])
 
 
 def headlines(ranked: Sequence[RankedHeadline], measure: "Measure") -> Iterator[str]:

@@ -80,6 +80,11 @@ def _pair_shares(rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str
     return {"pair_accuracy": channel_pairs(group_numbers(rows, "channel"), outcomes, scores, gap)}
 
 
+def pair_accuracy(rows: pl.DataFrame, scores: Floats, target: Target) -> float | None:
+    pairs, right = _pair_shares(rows, scores.round(6), target)["pair_accuracy"]
+    return float(right.sum() / pairs.sum()) if pairs.any() else None
+
+
 def group_numbers(rows: pl.DataFrame, column: str) -> NDArray[np.int64]:
     """A row with an empty cell is a group of its own."""
     alone = "\x1e" + pl.int_range(pl.len()).cast(pl.String)

@@ -83,7 +83,7 @@ class Inputs(dict[str, Input]):
     def hiding(self, hidden: Input, videos: Videos) -> Videos:
         """The videos without that input's cells, and without the vectors of all that read them."""
         frame = videos.frame.with_columns(pl.lit(None, pl.String).alias(column.name) for column in hidden.columns)
-        return Videos(frame, videos.inputs).without(videos.inputs.keys() & self.reading(hidden))
+        return Videos(frame, videos.inputs).without(videos.inputs.keys() & {hidden.name, *self.reading(hidden)})
 
     def _file_columns(self) -> list[Column]:
         return [column for column in self.table_columns if column.is_file]

@@ -84,9 +84,7 @@ def concept_habits(predictor: Predictor, frame: pl.DataFrame, asked: Sequence[st
     if (eye := _eye(predictor, frame)) is None:
         return [], ["This run has no pictures, so no concept was looked for."] if asked else []
     read = read_files(frame, [eye.column], [(eye.column, eye.read_files)])
-    notes = (
-        [f"{len(read.failed):,} pictures could not be read (first: {read.failed[0]['reason']})."] if read.failed else []
-    )
+    notes = [f"{len(read.failed):,} pictures could not be read. Check their table with --deep."] if read.failed else []
     if not len(rows := np.flatnonzero(read.frame[eye.column.key].is_not_null())):
         return [], notes
     pictures = eye.encode(read.frame[rows]).means()

@@ -1,6 +1,7 @@
 """The score: a baseline, plus the weighted terms."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,7 @@ class Scores:
     terms: dict[str, Floats]
     parts: dict[str, Floats]  # of the terms
     doubts: Doubts  # of the headlines, for which the terms allow already
+    lifts: dict[str, Floats] = field(default_factory=dict)  # by input, weighed: the score less that without it
 
 
 @dataclass(frozen=True)
@@ -99,35 +101,37 @@ class Model:
         gap = np.nan_to_num(frame["usual"].to_numpy() - expectation.value - self.weights.level)
         return expectation.value + trust * gap if self.starts_from_usual else expectation.value
 
-    def scores(self, videos: Videos, past: Past, *, of_all: bool = False) -> Scores:
+    def scores(self, videos: Videos, past: Past, *, of_all: bool = False, lifts: Collection[str] = ()) -> Scores:
         """The frame needs `mature`, and `offset` and `usual`, which are null where unknown.
 
-        Only `of_all` asks the terms that have no weight, and the terms' parts.
+        Only `of_all` asks the terms that have no weight, and the terms' parts. `lifts` names inputs.
         """
-        expectation, frame = past.expect(videos.frame), videos.frame
+        expectation, frame, styles = past.expect(videos.frame), videos.frame, past.styles(self.inputs)
+        doubts, headline = styles.doubts(frame) if styles else Doubts.none(len(videos)), self.inputs.headline
         asked = {name: term for name, term in self.terms.items() if of_all or self.weights.terms[name]}
-        found, doubts = self._with_doubts(
-            {name: term.score(videos, past) for name, term in asked.items()}, videos, past
-        )
+        terms, by_input = {}, {name: np.zeros(len(videos)) for name in lifts}
+        for name, term in asked.items():
+            terms[name], own = term.lifts(videos, past, lifts if self.weights.terms[name] else ())
+            if headline and len(rows := np.flatnonzero(doubts.trust < 1)):
+                # An unusual headline's part in each term is drawn toward zero.
+                bare, doubted = (
+                    term.score(self.inputs.hiding(headline, videos.select(rows)), past),
+                    np.zeros(len(videos)),
+                )
+                doubted[rows] = (1 - doubts.trust[rows]) * (terms[name][rows] - bare)
+                terms[name] = terms[name] - doubted
+                own = {key: lift - doubted * (key == headline.name) for key, lift in own.items()}
+            for key, lift in own.items():
+                by_input[key] += self.weights.terms[name] * lift
         return Scores(
             expectation,
             against_divisor(self._baseline_value(frame, expectation), frame, self.target, self.typical),
             against_divisor(self.followers(frame), frame, self.target, self.typical, alone=True),
-            found,
+            terms,
             {name: part for term in asked.values() if of_all for name, part in term.parts(videos).items()},
             doubts,
+            by_input,
         )
-
-    def _with_doubts(self, terms: dict[str, Floats], videos: Videos, past: Past) -> tuple[dict[str, Floats], Doubts]:
-        """An unusual headline's part in each term is drawn toward zero."""
-        styles = past.styles(self.inputs)
-        doubts = styles.doubts(videos.frame) if styles else Doubts.none(len(videos))
-        if self.inputs.headline and len(rows := np.flatnonzero(doubts.trust < 1)):
-            bare = self.inputs.hiding(self.inputs.headline, videos.select(rows))
-            for name, scores in terms.items():
-                terms[name] = scores = scores.copy()
-                scores[rows] += (1 - doubts.trust[rows]) * (self.terms[name].score(bare, past) - scores[rows])
-        return terms, doubts
 
     def bounds(self, scores: Scores) -> tuple[Floats, Floats]:
         """The range's ends, less the score."""

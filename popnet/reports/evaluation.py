@@ -17,6 +17,7 @@ from popnet.predictor.predictor import Predictor
 from popnet.reports.covers import cover_of
 from popnet.reports.pages import render
 from popnet.reports.shades import AGAINST, FOR
+from popnet.reports.trust import popular_in_views
 from popnet.results import Metrics
 
 _COLOURS = {"model": FOR, "channel": AGAINST, "followers": "#8a93a3"}
@@ -105,11 +106,20 @@ def evaluation_page(
                 row | {"picture": cover_of(row, predictor)} for row in chosen.to_dicts()
             ]
     charts = _charts(rows["label"].to_numpy(), probabilities)
-    return render(
+    page = render(
         "report.html",
         metrics=metrics,
+        popular=popular_in_views(predictor),
         measure=measure,
         charts=charts,
         channels=_by_channel(rows, measure),
         examples=examples,
     )
+    return with_faithfulness(page, metrics)
+
+
+def with_faithfulness(page: str, metrics: Metrics) -> str:
+    """A report, with the tests of its explanations if they were made."""
+    section = render("faithfulness.html", tests=metrics["explanations"]) if "explanations" in metrics else ""
+    above, end, below = page.rpartition("</main>" if "</main>" in page else "</body>")
+    return above + section + end + below

@@ -53,10 +53,19 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
     return {
         "answer": explanation.answer,
         "headline": explanation.video.frame["headline"][0],
+        "cover": next(
+            (
+                shrink(seen.frames[0], PAGE_SIDE)
+                for name, seen in explanation.seen.items()
+                if not inputs.pictures[name].times
+            ),
+            None,
+        ),
         "target": predictor.model.target,
         "shares": {name: share for name, share in shares.items() if name != "baseline" or abs(share) > _NEGLIGIBLE},
         "titles": {"channel": "Channel", "baseline": "Starting point"} | {name: inputs[name].title for name in inputs},
         "helps": explanation.helps,
+        "has_channels": predictor.channels.table.height > 1,
         "pictures": {name: frames_for_page(explanation, name) for name in explanation.seen if shares[name]},
         "unfaithful": [name for name, evidence in explanation.evidence.items() if evidence.is_faithful is False],
         "moving": [name for name, each in inputs.pictures.items() if each.times],

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import unicodedata
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image
 
-from popnet.reports import wording
+from popnet.reports import trust, wording
 from popnet.reports.figures import as_change, chance, rounded
 from popnet.reports.shades import shades
 
@@ -27,6 +28,15 @@ def positions(counts: list[float]) -> list[float]:
     return (6 + 88 * (logs - logs.min()) / max(np.ptp(logs), 1e-9)).round(1).tolist()
 
 
+def direction(text: str) -> str:
+    """By most of its words. A browser goes by the first, which may be a name in another script."""
+    classes = [
+        next((kind for kind in map(unicodedata.bidirectional, word) if kind in ("L", "R", "AL")), "")
+        for word in text.split()
+    ]
+    return "rtl" if classes.count("R") + classes.count("AL") >= max(classes.count("L"), 1) else "ltr"
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -36,8 +46,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in (embedded, rounded, chance, positions, as_change, shades)}
-    environment.globals["wording"] = wording
+    environment.filters |= {
+        each.__name__: each for each in (embedded, rounded, chance, positions, as_change, shades, direction)
+    }
+    environment.globals |= {"wording": wording, "trust": trust}
     return environment
 
 

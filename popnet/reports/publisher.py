@@ -15,8 +15,7 @@ def file_names(name: str) -> list[str]:
     return [f"{name}.html", f"{name}.json"]
 
 
-def write_report(name: str, result: Mapping[str, Any], predictor: Predictor, outputs: Outputs) -> str:
-    """Returns the page's path."""
+def report_values(result: Mapping[str, Any], predictor: Predictor) -> dict[str, Any]:
     covers: dict[str, Pixels | None] = {}
 
     def cover(video: Mapping[str, Any]) -> Pixels | None:
@@ -24,9 +23,19 @@ def write_report(name: str, result: Mapping[str, Any], predictor: Predictor, out
             covers[video["id"]] = cover_of(video, predictor)
         return covers[video["id"]]
 
-    (page, data), target = file_names(name), predictor.model.target
+    return {
+        "result": result,
+        "target": predictor.model.target,
+        "measure": predictor.model.target.measure,
+        "cover": cover,
+    }
+
+
+def write_report(name: str, result: Mapping[str, Any], predictor: Predictor, outputs: Outputs) -> str:
+    """Returns the page's path."""
+    page, data = file_names(name)
     with outputs.drafting() as drafts:
-        html = render(page, result=result, target=target, measure=target.measure, cover=cover)
+        html = render("standalone.html", part=page, title=name.capitalize(), **report_values(result, predictor))
         (drafts / page).write_text(html, encoding="utf-8")
         whole = {**result, "page": str(outputs.folder / page)}
         (drafts / data).write_text(json.dumps(whole, ensure_ascii=False, indent=1), encoding="utf-8")

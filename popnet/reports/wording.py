@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from popnet.reports.figures import as_change
-from popnet.results import Insights, RankedHeadline, Review
+from popnet.results import Insights, Opening, RankedHeadline, Review
 
 if TYPE_CHECKING:
     from popnet.data.targets import Measure
@@ -64,3 +64,10 @@ def tally(result: Review, measure: "Measure") -> str:
             f"Of two that did clearly differently, popnet picked the better in {result['pair_accuracy']:.0%} of cases."
         )
     return " ".join(parts)
+
+
+def openings(ranked: Sequence[Opening]) -> str:
+    tied = [row["start"] for row in ranked if row["tied_with_best"]]
+    if not ranked[0]["shown_to_help"]:
+        return "Openings were not shown to help in this run, so all count as tied."
+    return "No later start is clearly better than the cut as it is." if len(tied) > 1 and 0 in tied else ""

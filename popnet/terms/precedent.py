@@ -134,6 +134,23 @@ class Precedent(Term):
         return past.memos[self.name]
 
     def score(self, videos: Videos, past: Past) -> Floats:
+        return weighted_sum(self._scored(videos, past), self.weights, len(videos))
+
+    def lifts(self, videos: Videos, past: Past, names: Collection[str]) -> tuple[Floats, dict[str, Floats]]:
+        signals = self._scored(videos, past)
+
+        def of(readers: Collection[str]) -> Floats:
+            own = {
+                key: each
+                for key, each in signals.items()
+                if self.representations[key.partition(".")[0]].input in readers
+            }
+            return weighted_sum(own, self.weights, len(videos))
+
+        return of(self.inputs), {name: of({name, *self.inputs.reading(self.inputs[name])}) for name in names}
+
+    def _scored(self, videos: Videos, past: Past) -> dict[str, Floats]:
+        """Each signal."""
         expectation, frame = past.expect(videos.frame), self._with_columns(videos, self.representations)
         matrices = {name: self.representations[name].matrix(frame) for name in self._weighed()}
         consulted = {name: matrix for name, matrix in matrices.items() if self.weights.get(f"{name}.similar")}
@@ -144,7 +161,7 @@ class Precedent(Term):
                 signals |= content_signals(
                     name, self._ridges[name](matrix, frame), usual, expectation.known, shown(matrix)
                 )
-        return weighted_sum(signals, self.weights, len(videos))
+        return signals
 
     def nearest(self, video: Videos, past: Past, count: int) -> pl.DataFrame:
         """The past videos most like one video, with their `similarity`."""

@@ -90,6 +90,11 @@ class Term:
         """[videos]; 0 for a video without its inputs."""
         raise NotImplementedError
 
+    def lifts(self, videos: Videos, past: Past, names: Collection[str]) -> tuple[Floats, dict[str, Floats]]:
+        """Its score, and how much of that goes without each of these inputs."""
+        score = self.score(videos, past)
+        return score, {name: score - self.score(self.inputs.hiding(self.inputs[name], videos), past) for name in names}
+
     def parts(self, videos: Videos) -> dict[str, Floats]:
         """Scores of its parts, each of which an evaluation shows as a contender."""
         return {}

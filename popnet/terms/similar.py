@@ -131,18 +131,22 @@ class Similar:
         return lifts
 
     def nearest(self, video: pl.DataFrame, matrices: dict[str, Matrix], count: int) -> pl.DataFrame:
-        """The past videos most like one video, with their `similarity`."""
-        for block in self._history.recall(video, _SHOWN_DEPTH):
-            past = self._history.frame[block.past[block.known]]
-            alike = [
-                likeness(self._representations[name].matrix(past), matrix, 0)
-                for name, matrix in matrices.items()
-                if abs(matrix).sum()
-            ]
-            if alike:
-                similarity = np.mean(alike, axis=0)
-                return past.with_columns(similarity=similarity[:, 0]).sort("similarity", descending=True).head(count)
-        return self._history.frame.head(0).with_columns(similarity=0.0)
+        """The past videos most like one video, with their `similarity`: its channel's or, without one, any."""
+        frame = self._history.frame
+        if own := [block.past[block.known] for block in self._history.recall(video, _SHOWN_DEPTH)]:
+            past = frame[own[0]]
+        else:
+            may_know = (self._history.matured <= self._history.moments(video)) & (
+                frame["key"] != video["key"][0]
+            ).to_numpy()
+            past = frame.filter(may_know).sort("published", maintain_order=True).tail(_SHOWN_DEPTH)
+        shown = {name: matrix for name, matrix in matrices.items() if past.height and abs(matrix).sum()}
+        alike = [likeness(self._representations[name].matrix(past), matrix, 0) for name, matrix in shown.items()]
+        if not alike:
+            return frame.head(0).with_columns(similarity=0.0)
+        return (
+            past.with_columns(similarity=np.mean(alike, axis=0)[:, 0]).sort("similarity", descending=True).head(count)
+        )
 
 
 def _regressed(block: _Block, pasts: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:

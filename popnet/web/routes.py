@@ -1,17 +1,14 @@
-"""The JSON API, and the page with its fragments. Both take the same requests."""
+"""The JSON API."""
 # mypy: disable-error-code="valid-type"
 
-from importlib import resources
 from typing import Any, Literal
 
 import anyio
 from fastapi import APIRouter, Request
-from fastapi.responses import FileResponse, HTMLResponse, Response
+from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
-from popnet.inputs.headline import Headline
 from popnet.launch import own_cores
-from popnet.reports.pages import render
 from popnet.web import schemas
 from popnet.web.queues import WorkQueue
 from popnet.web.refusal import Refusal
@@ -54,7 +51,7 @@ async def _receive(request: Request, item: Item, most_bytes: int) -> None:
 def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     router = APIRouter(prefix="/api", responses={status: {"model": schemas.Problem} for status in (404, 422, 503)})
     # FastAPI reads these annotations, which depend on the run's inputs.
-    Video, Candidates, Sources = service.requests
+    Video, Candidates, Sources, Packages = service.requests
 
     @router.post("/uploads/{kind}", openapi_extra=_FILE_BODY)
     async def upload(kind: Literal["video", "picture"], request: Request) -> schemas.Uploaded:
@@ -65,6 +62,11 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
             await _receive(request, item, most_bytes)
             await anyio.to_thread.run_sync(service.decode_upload, item, limiter=queues.uploads.threads)
         return schemas.Uploaded(id=item.id, keep_seconds=service.store.keep_seconds)
+
+    @router.get("/uploads/{kind}/{id}")
+    async def kept(kind: Literal["video", "picture"], id: str) -> schemas.Uploaded:
+        """Whether the server still has it. Asking counts as a use."""
+        return schemas.Uploaded(id=service.store.get(id, kind).id, keep_seconds=service.store.keep_seconds)
 
     @router.post("/predict", response_model=list[schemas.Answer])
     async def predict(video: Video) -> Any:
@@ -82,6 +84,14 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     async def thumbnails(sources: Sources) -> Any:
         return await queues.slow.run(service.thumbnails, sources)
 
+    @router.post("/packages", response_model=list[schemas.Package])
+    async def packages(packages: Packages) -> Any:
+        return await queues.quick.run(service.packages, packages)
+
+    @router.post("/openings", response_model=list[schemas.Opening])
+    async def openings(video: Video) -> Any:
+        return await queues.slow.run(service.openings, video)
+
     @router.get("/files/{folder}/{name}", response_class=FileResponse)
     def file(folder: str, name: str) -> FileResponse:
         """A picture that /api/thumbnails has named."""
@@ -94,43 +104,5 @@ def api_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
     def evaluate() -> Any:
         """The run's figures on its test rows."""
         return service.run.metrics
-
-    return router
-
-
-def page_routes(service: Service, queues: Queues, most_bytes: int) -> APIRouter:
-    router, model = APIRouter(include_in_schema=False, default_response_class=HTMLResponse), service.predictor.model
-    Video, Candidates, Sources = service.requests
-    inputs, facts = service.predictor.inputs, service.predictor.facts
-    reads = {each.column.kind for each in inputs.pictures.values()}
-    fields = [column for column in inputs.columns if column not in Headline.columns]
-    script = resources.files("popnet.reports").joinpath("templates", "editor.js").read_bytes()
-    channels = service.predictor.channels.choices()
-    page = render(
-        "editor.html",
-        reads=reads,
-        reads_headlines=inputs.headline is not None,
-        fields=[column for column in fields if not column.is_file],
-        metrics=service.run.metrics,
-        channels=channels,
-        choices=facts["choices"],
-        most_bytes=most_bytes,
-    )
-    router.get("/")(lambda: page)
-    router.get("/editor.js")(lambda: Response(script, media_type="text/javascript"))
-    router.get("/report")(lambda: service.run.files["report.html"])
-
-    @router.post("/page/headlines")
-    async def ranking(candidates: Candidates) -> str:
-        ranked = await queues.for_headlines(candidates).run(service.headlines, candidates)
-        return render("ranking.html", ranked=ranked, measure=model.target.measure)
-
-    @router.post("/page/explain")
-    async def reasons(video: Video) -> str:
-        return await queues.slow.run(lambda: render("reasons.html", **service.reasons(video)))
-
-    @router.post("/page/thumbnails")
-    async def picks(sources: Sources) -> str:
-        return render("picks.html", picks=await queues.slow.run(service.thumbnails, sources), model=model, reads=reads)
 
     return router

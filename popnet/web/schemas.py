@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from popnet.advice.suggestions import MOST_SUGGESTIONS
 from popnet.inputs.protocol import Column
 
+MOST_PICTURES = 50
 UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="from /api/uploads")]
 Text = Annotated[str, Field(max_length=10_000)]
 
@@ -31,10 +32,17 @@ class Candidates(Context):
     suggest: Annotated[int, Field(ge=0, le=MOST_SUGGESTIONS, description="versions of the first to add")] = 0
 
 
+class Packages(Context):
+    """Each headline is tried with each thumbnail."""
+
+    headlines: Annotated[list[Text], Field(max_length=20)] = []
+    thumbnails: Annotated[list[UploadId], Field(min_length=1, max_length=2 * MOST_PICTURES)]
+
+
 class Sources(Context):
     """Pictures to rank or, without any, the video to search."""
 
-    pictures: Annotated[list[UploadId], Field(max_length=50)] = []
+    pictures: Annotated[list[UploadId], Field(max_length=MOST_PICTURES)] = []
     top: Annotated[int, Field(ge=1, le=50)] | None = None
     window: tuple[float, float] | None = None
     aspect: Literal["16:9", "9:16", "1:1"] | None = None
@@ -111,3 +119,15 @@ class Pick(_Result):
     lift: float | None
     views: int | None
     warnings: list[str]
+
+
+class Package(_Result):
+    headline: str | None
+    picture: int = Field(description="its place in the request's thumbnails")
+    score: float | None
+    views: int | None
+
+
+class Opening(_Scored):
+    start: float
+    tied_with_best: bool

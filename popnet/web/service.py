@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from popnet.advice.headlines import candidate_rows, rank_headlines
+from popnet.advice.openings import opening_input, rank_openings
+from popnet.advice.packages import score_packages
 from popnet.advice.request import Request
 from popnet.advice.suggestions import Wish
 from popnet.advice.thumbnails import Picker
@@ -23,9 +25,9 @@ from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
 from popnet.reports.explanation import PAGE_SIDE, frames_for_page, page_values
 from popnet.reports.pages import embedded
-from popnet.results import Answer, Explained, PickedThumbnail, RankedHeadline
+from popnet.results import Answer, Explained, Opening, Package, PickedThumbnail, RankedHeadline
 from popnet.web.refusal import Refusal
-from popnet.web.schemas import Candidates, Context, Sources, with_inputs
+from popnet.web.schemas import Candidates, Context, Packages, Sources, with_inputs
 from popnet.web.uploads import Item, UploadStore
 
 _KEPT_DECODED = 8  # uploads, at about 25 MB a video
@@ -34,12 +36,15 @@ _KEPT_DECODED = 8  # uploads, at about 25 MB a video
 class Service:
     def __init__(self, run: Run, store: UploadStore, writer: Writer | None) -> None:
         self.run, self.predictor, self.store, self.writer = run, run.predictor, store, writer
+        self.kinds_read = {each.column.kind for each in self.predictor.inputs.pictures.values()}
         self._decoded = lru_cache(_KEPT_DECODED)(self._decode)
         columns, headline = self.predictor.inputs.table_columns, {column.name for column in Headline.columns}
+        others = [each for each in columns if each.name not in headline]
         self.requests = (
             with_inputs("Video", Context, columns),
-            with_inputs("Candidates", Candidates, (each for each in columns if each.name not in headline)),
+            with_inputs("Candidates", Candidates, others),
             with_inputs("Sources", Sources, columns),
+            with_inputs("Packages", Packages, (each for each in others if each.kind != "picture")),
         )
 
     def _decode(self, path: Path, name: str) -> Seen:
@@ -65,7 +70,7 @@ class Service:
         return {
             column.name: self.store.get(upload, column.kind, column.name)
             for column in self.predictor.inputs.table_columns
-            if column.name in self.predictor.inputs.files_read and (upload := getattr(asked, column.name))
+            if column.name in self.predictor.inputs.files_read and (upload := getattr(asked, column.name, None))
         }
 
     def _pictures(self, asked: Context) -> dict[str, Item]:
@@ -91,6 +96,22 @@ class Service:
     def headlines(self, asked: Candidates) -> list[RankedHeadline]:
         rows = candidate_rows(self.predictor, asked.headlines, **self._cells(asked))
         return rank_headlines(self.predictor, self._videos(rows, asked), Wish(asked.suggest, self.writer))
+
+    def packages(self, asked: Packages) -> list[Package]:
+        uploads = [self.store.get(name, "picture", "thumbnails") for name in asked.thumbnails]
+        # An id keeps a request that has nothing else from being refused as empty.
+        rows = self.predictor.typed(**self._cells(asked) | {"headline": asked.headlines or None, "id": asked.id or "1"})
+        videos = self._videos(rows.with_columns(given_id=pl.lit(asked.id, pl.String)), asked)
+        return score_packages(self.predictor, videos, [item.seen for item in uploads], [item.path for item in uploads])
+
+    def openings(self, asked: Context) -> list[Opening]:
+        column = opening_input(self.predictor).column.name
+        if (cut := self._uploads(asked).get(column)) is None:
+            raise Refusal(422, "Give the video whose openings are to be tried.", column)
+        try:
+            return rank_openings(self.predictor, self._video(asked), None, None)
+        except MediaError as error:
+            raise Refusal(422, str(error).replace(str(cut.path), "The video cannot be searched"), column) from error
 
     def _explanation(self, asked: Context) -> Explanation:
         seen = {name: self._decoded(item.path, name) for name, item in self._pictures(asked).items()}

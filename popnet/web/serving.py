@@ -17,6 +17,7 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 
 from popnet.advice.writer import Writer
 from popnet.api.run import Run, load
@@ -26,8 +27,9 @@ from popnet.errors import PopnetError
 from popnet.explain.explanation import load_gradients
 from popnet.launch import own_cores
 from popnet.web.guard import Guard, is_loopback
-from popnet.web.refusal import Refusal
-from popnet.web.routes import Queues, api_routes, page_routes
+from popnet.web.page import page_routes
+from popnet.web.refusal import Refusal, as_refusal
+from popnet.web.routes import Queues, api_routes
 from popnet.web.service import Service
 from popnet.web.uploads import UploadStore
 
@@ -36,18 +38,8 @@ _GRACE_SECONDS = 2  # for open requests after Ctrl-C; a stalled one would otherw
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
-def _as_refusal(error: Exception) -> Refusal:
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        field = next((part for part in first["loc"][1:] if isinstance(part, str)), None)
-        return Refusal(422, f"{field or 'The request'}: {first['msg']}.", field)
-    if isinstance(error, OSError):
-        return Refusal(507, f"The server could not store or read a file: {error.strerror}.")
-    return error if isinstance(error, Refusal) else Refusal(422, str(error))
-
-
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
-    return _as_refusal(error).response()
+    return as_refusal(error).response()
 
 
 def _application(service: Service, most_bytes: int) -> FastAPI:
@@ -70,7 +62,9 @@ def _application(service: Service, most_bytes: int) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
         telemetry=_NO_TELEMETRY,
-        exception_handlers=dict.fromkeys((Refusal, PopnetError, RequestValidationError, OSError), _refuse),
+        exception_handlers=dict.fromkeys(
+            (Refusal, PopnetError, RequestValidationError, HTTPException, OSError, Exception), _refuse
+        ),
     )
     queues = Queues(service.predictor.inputs.workers.count)
     app.include_router(api_routes(service, queues, most_bytes))
@@ -116,7 +110,8 @@ def serve(
 ) -> None:
     """Serves until it is interrupted. `token` is by default POPNET_TOKEN; port 0 takes a free one."""
     rewriter = Writer.named(writer, writer_model, writer_timeout)
-    token = token or os.environ.get("POPNET_TOKEN") or None
+    if (token := os.environ.get("POPNET_TOKEN") if token is None else token) == "":
+        raise PopnetError("The token is empty. Give a secret, or leave --token and POPNET_TOKEN out.")
     if token is None and not is_loopback(host):
         raise PopnetError(f"Other machines can reach --host {host}, so it needs a token. Set POPNET_TOKEN to a secret.")
     if token is not None and not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
@@ -144,6 +139,6 @@ def serve(
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-        note(f"Serving {opened.path} at {address}{'?token=TOKEN' if token else ''}")
+        note(f"Serving {opened.path} at {address}{' (it asks for the token)' if token else ''}")
         logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
         uvicorn.Server(config).run([listener])
