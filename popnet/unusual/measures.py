@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from popnet.encoders.lexicon import Lexicon
 from popnet.encoders.ngrams import word_overlap
+from popnet.encoders.subjects import EMPTY_WORDS
 from popnet.evaluation.pairs import Floats
 from popnet.unusual.subjects import Subjects
 from popnet.unusual.tokens import Indices, Parsed, Sightings, Tokens
@@ -52,7 +53,11 @@ class Earlier:
         words, texts = asked.words, asked.texts
         start, end = self._words.before(words, until)
         strength = np.maximum(self._surprises[end] - self._surprises[start], 0) / (end - start + _STRENGTH_PRIOR_COUNT)
-        is_keyword = (end - start > 1) & (asked.spellings.str.len_bytes() > 2).to_numpy()
+        names = ~asked.spellings.is_in(EMPTY_WORDS).to_numpy()
+        is_keyword, strength = (
+            names & (end - start > 1) & (asked.spellings.str.len_bytes() > 2).to_numpy(),
+            names * strength,
+        )
         # Stuffing sets well-known and strong words side by side that never stood together.
         is_new_pair = words.follows & (self._pairs.counts(asked.pairs, until) == 0)
         novelty = asked.trigrams.sums(1 / (1 + self._trigrams.counts(asked.trigrams, until)))

@@ -21,7 +21,6 @@ from popnet.evaluation.pairs import arm_pairs
 from popnet.inputs.collection import Inputs
 from popnet.settings import compose_settings
 
-REPORTED = ("Socratica", "DeepLearningAI", "Kaggle")  # the limits were designed on other channels
 KNOWN_SHARE, SPOILED, KEYWORDS, HITS = 0.8, 100, 30, 20
 
 
@@ -36,7 +35,7 @@ def parted(data: Path, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def cases(args: argparse.Namespace) -> Iterator[tuple[str, pl.DataFrame, pl.Series]]:
     for videos in channels(args.data):
-        if (name := videos["channel"][0]) in args.channels:
+        if (name := videos["channel"][0]) in args.channels or (not args.channels and 200 <= videos.height <= 2500):
             cut = int(KNOWN_SHARE * videos.height)
             yield name, videos[:cut].tail(args.videos).drop("truth"), videos["headline"][cut:]
     known, later = parted(args.data, "yt-trending")
@@ -44,7 +43,8 @@ def cases(args: argparse.Namespace) -> Iterator[tuple[str, pl.DataFrame, pl.Seri
 
 
 def spoiled(args: argparse.Namespace) -> None:
-    columns = {}
+    """The share of real headlines that are flagged, and of spoiled ones that beat their original unflagged."""
+    results = {}
     for name, known, later in cases(args):
         with tempfile.TemporaryDirectory() as folder:
             run, random = popnet.train(known, folder), np.random.default_rng(0)
@@ -62,9 +62,14 @@ def spoiled(args: argparse.Namespace) -> None:
             for kind, spoil in spoilers(keywords, hits, random).items():
                 spoiled_lifts, is_flagged = judged(list(map(spoil, originals)))
                 found[kind] = ((spoiled_lifts > lifts) & ~is_flagged).mean()
-        columns |= {"beats its original unflagged": list(found), f"{name} ({known.height})": list(found.values())}
-    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, fmt_str_lengths=50, float_precision=3):
-        print(pl.DataFrame(columns))
+        print(name, {kind: round(float(share), 2) for kind, share in found.items()}, flush=True)
+        results[name] = found
+    trending = results.pop("yt-trending")
+    print(f"{'':32}  median  worst  on target, of {len(results)}  yt-trending")
+    for kind, share in trending.items():
+        shares = np.array([each[kind] for each in results.values()])
+        on_target = (shares <= (0.05 if kind.startswith("real") else 0.1)).sum()
+        print(f"{kind:32}  {np.median(shares):6.3f}  {shares.max():5.2f}  {on_target:16}  {share:11.3f}")
 
 
 def promised(args: argparse.Namespace) -> None:
@@ -103,7 +108,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--channels", nargs="+", default=REPORTED)
+    parser.add_argument("--channels", nargs="+", default=[], help="default: all of 200 to 2,500 videos")
     parser.add_argument("--videos", type=int, default=10_000, help="train on no more than the newest so many")
     args = parser.parse_args()
     for part in args.only:
