@@ -23,6 +23,8 @@ def input_lines(metrics: Metrics) -> Iterator[tuple[str, bool, str]]:
         if proof["helps"] and pairs is not None:
             sentence = f"Of two videos it picks the better {100 * pairs:.0f} times in 100"
             sentence += "." if (rest := without.get(name)) is None else f"; without the {said}, {100 * rest:.0f}."
+            if rest is not None and round(100 * rest) >= round(100 * pairs):
+                sentence += " So it helped in training, but on these videos the other inputs do as well alone."
         elif not proof["helps"]:
             sentence = "Any effect that it shows is only a leaning." if name in without else ""
         yield _PLURALS.get(name, said.capitalize()), proof["helps"], sentence

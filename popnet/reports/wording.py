@@ -29,7 +29,7 @@ def conclusions(ranked: Sequence[RankedHeadline], measure: "Measure") -> Iterato
             own = sum(not row["suggested"] and not row["unusual"] for row in ranked)
             rival = "your own" if own == 1 else "a blind choice among yours"
             if own > 1 or best["suggested"]:
-                yield f"Expect {as_change(best['gain'], measure)} from the first, against {rival}."
+                yield f"On average, expect {as_change(best['gain'], measure)} from the first, against {rival}."
         if best["alike_accuracy"] is not None:
             yield (
                 f"Of {best['alike_pairs']:,} held-out pairs of headlines as alike as the first two, "

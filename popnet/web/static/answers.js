@@ -88,6 +88,11 @@ const QUESTIONS = {
   review: [0, () => location.hash === "#review" && {}, html("page/review")],
 };
 
+// Picks hold their files in the browser's memory until they are let go.
+function release(picks) {
+  if (Array.isArray(picks)) for (const { url, heatmap } of picks) [url, heatmap].forEach((each) => URL.revokeObjectURL(each));
+}
+
 export function forgetProblems() {
   for (const answer of Object.values(answers)) if (answer.problem) answer.asked = undefined;
 }
@@ -98,8 +103,12 @@ export function ask(onAnswer) {
     const body = request() || null;
     const asked = signature(body);
     if (answers[name]?.asked === asked) continue;
-    const answer = (answers[name] = { asked, body, isBusy: Boolean(body), value: body ? value(name) : undefined });
-    if (!body) continue;
+    const earlier = value(name);
+    const answer = (answers[name] = { asked, body, isBusy: Boolean(body), value: body ? earlier : undefined });
+    if (!body) {
+      release(earlier);
+      continue;
+    }
     setTimeout(async () => {
       if (answers[name] !== answer) return;
       try {
@@ -108,6 +117,7 @@ export function ask(onAnswer) {
         Object.assign(answer, { value: undefined, problem });
       }
       answer.isBusy = false;
+      release(answers[name] === answer ? earlier : answer.value);
       if (answers[name] === answer) onAnswer();
     }, delay);
   }
