@@ -12,7 +12,7 @@ from popnet.encoders.ngrams import plain_words, word_overlap
 from popnet.errors import PopnetError
 from popnet.evaluation.ties import Closeness, closeness_at
 from popnet.explain.variants import with_headlines
-from popnet.explain.words import word_effects
+from popnet.explain.words import Deletions
 from popnet.inputs.headline import Headline
 from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
@@ -59,20 +59,19 @@ def _comparisons(model: Model, ranked: pl.DataFrame, helps: bool) -> dict[str, p
 def rank_headlines(predictor: Predictor, candidates: Videos, wish: Wish | None = None) -> list[RankedHeadline]:
     """Best first, and unusual ones last. A headline's `lift` is its score less that of the same video without one."""
     model, headline, given = predictor.model, _headline(predictor), len(candidates)
-    answered, notes = require_scored(answers(predictor, candidates)), list[str]()
-    archive = Archive(predictor, headline, candidates.frame)
+    archive, notes = Archive(predictor, headline, candidates.frame), list[str]()
     if wish and wish.count:
+        require_scored(answers(predictor, candidates))
         suggested, notes = Suggester(predictor, headline, candidates, archive).suggest(wish)
         versions = candidates.select(np.concatenate([np.arange(given), np.zeros(len(suggested), np.intp)]))
         candidates = with_headlines(versions, model.inputs, headline, [*headline.cells(candidates.frame), *suggested])
-        answered = answers(predictor, candidates)
-    readers, texts = predictor.inputs.reading(headline), headline.cells(candidates.frame)
-    helps, has_weight = any(model.shown_to_help.get(name) for name in readers), any(map(model.weighs, readers))
-    lifts = answered["score"].to_numpy() - model.score(model.inputs.hiding(headline, candidates), predictor.past)
+    deletions, texts = Deletions(predictor, headline, candidates), headline.cells(candidates.frame)
+    answered, lifts = require_scored(deletions.answers()), deletions.lifts
+    helps = any(model.shown_to_help.get(name) for name in predictor.inputs.reading(headline))
     ranked = answered.drop("id", "error").with_columns(
         pl.col("warnings").list.concat(pl.lit(notes, pl.List(pl.String))),
         headline=texts,
-        lift=lifts.round(6) if has_weight else 0.0,
+        lift=lifts.round(6),
         shown_to_help=helps,
         suggested=np.arange(len(texts)) >= given,
         better_than=pl.when(helps & (pl.col("unusual").list.len() == 0)).then(
@@ -82,7 +81,7 @@ def rank_headlines(predictor: Predictor, candidates: Videos, wish: Wish | None =
     ranked = ranked.with_row_index("row").sort(pl.col("unusual").list.len() > 0, -pl.col("score"), maintain_order=True)
     ranked = ranked.with_columns(**_comparisons(model, ranked, helps))
     leading = "headline", "score", "tied_with_best"
-    examples, effects = archive.examples(texts), word_effects(predictor, candidates)
+    examples, effects = archive.examples(texts), deletions.effects()
     rows = ranked.select(*leading, pl.exclude(*leading, "row")).to_dicts()
     return [
         cast(RankedHeadline, row | {"examples": examples[number], "words": effects[number]})

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from popnet.encoders.bert import Bert
 
 _BATCH = 128
+_RECENT = 1024  # texts whose vectors are kept, since a keystroke changes only one of the headlines
 
 States = NDArray[np.float32]  # [batch, tokens, width]
+Vectors = NDArray[np.float16]  # [tokens, width]
 
 
 def _at_one_length(states: States) -> States:
@@ -37,6 +39,7 @@ class Context:
         name = next(name for name in self.file.keys() if name.endswith("word_embeddings.weight"))  # noqa: SIM118
         self._table: Any = self.file.get_slice(name)
         self.width: int = self._table.get_shape()[1]
+        self._recent: dict[tuple[int, ...], Vectors] = {}
         self._states: Callable[[States], States] = self.bert.states if device else self._graph()
 
     @cached_property
@@ -58,7 +61,7 @@ class Context:
         self, ids: list[list[int]], marks: tuple[int, int], read: Callable[[States], States] | None = None
     ) -> Iterator[tuple[Rows, States]]:
         """Of one length each: their rows, and the states, with those of the `marks` that open and close a text."""
-        lengths = np.array(list(map(len, ids)))
+        lengths = np.array(list(map(len, ids)), np.intp)
         with progress("Reading headlines", len(ids), "headline") as bar:
             for length in np.unique(lengths[lengths > 0]):
                 alike = np.flatnonzero(lengths == length)
@@ -68,18 +71,24 @@ class Context:
                     yield rows, (read or self._states)(words[places])
                     bar.update(len(rows))
 
-    def _sequences(self, count: int, batches: Iterable[tuple[Rows, States]]) -> Sequences:
+    def _by_row(self, count: int, batches: Iterable[tuple[Rows, States]]) -> list[Vectors]:
         vectors = [np.zeros((0, self.width), np.float16)] * count
         for rows, states in batches:
             for row, each in zip(rows, states.astype(np.float16), strict=True):
                 vectors[row] = each
-        return Sequences.of(vectors)
+        return vectors
 
     def states_before(self, ids: list[list[int]], marks: tuple[int, int], last_layers: int) -> Sequences:
         """With the marks' own."""
-        return self._sequences(len(ids), self.batches(ids, marks, partial(self.bert.states, last_layers=last_layers)))
+        batches = self.batches(ids, marks, partial(self.bert.states, last_layers=last_layers))
+        return Sequences.of(self._by_row(len(ids), batches))
 
     def encode(self, ids: list[list[int]], marks: tuple[int, int]) -> Sequences:
         """A vector for each token, at the length that `word_files` gives fixed ones."""
-        inner = ((rows, states[:, 1:-1]) for rows, states in self.batches(ids, marks))
-        return self._sequences(len(ids), ((rows, _at_one_length(each)) for rows, each in inner))
+        texts, known = list(map(tuple, ids)), self._recent
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        inner = ((rows, _at_one_length(states[:, 1:-1])) for rows, states in self.batches(list(map(list, new)), marks))
+        known = known | dict(zip(new, self._by_row(len(new), inner), strict=True))
+        if len(new) < _RECENT:
+            self._recent = dict(list(known.items())[-_RECENT:])
+        return Sequences.of([known[text] for text in texts])

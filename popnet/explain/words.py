@@ -13,8 +13,10 @@ from popnet.explain.variants import with_headlines
 from popnet.inputs.context import TextInput
 from popnet.inputs.headline import CHARACTERS_READ, Headline
 from popnet.inputs.videos import Videos
+from popnet.predictor.answers import answers
 from popnet.predictor.predictor import Predictor
 from popnet.results import WordEffect
+from popnet.terms.baseline import Floats
 from popnet.terms.neural import NeuralTerm
 
 METHODS = ("deletion", "integrated-gradients")
@@ -30,32 +32,45 @@ def _spaced_words(headline: str) -> list[Word]:
     return [Word(*match.span(), 1) for match in re.finditer(r"\S+", headline)]
 
 
-def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> NDArray[np.float64]:
+def _sum_by_word(values: NDArray[np.float32], words: list[Word]) -> Floats:
     """values: [tokens]. Words past the last token that the network reads get 0."""
     owners = np.repeat(np.arange(len(words)), [word.tokens for word in words])[: len(values)]
     return np.bincount(owners, values[: len(owners)], len(words)).astype(float)
 
 
-def _deletions(
-    predictor: Predictor, headline: Headline, videos: Videos, split: list[list[Word]]
-) -> list[NDArray[np.float64]]:
-    """Scores each headline whole and without each word, all in one batch."""
-    versions = []
-    for text, words in zip(headline.cells(videos.frame), split, strict=True):
-        # Words that no part of the model reaches cannot matter, which bounds the work on a long caption.
-        tokens_before = np.cumsum([0, *(word.tokens for word in words)])
-        in_reach = tokens_before < predictor.settings.words.max_tokens
-        read = [word for word, reached in zip(words, in_reach, strict=False) if reached or word.start < CHARACTERS_READ]
-        versions.append([text, *(deleted(text, word) for word in read)])
-    counts = [len(texts) for texts in versions]
-    copies = videos.select(np.repeat(np.arange(len(videos)), counts))
-    scores = predictor.model.score(
-        with_headlines(copies, predictor.inputs, headline, list(itertools.chain(*versions))), predictor.past
-    )
-    return [
-        np.pad(each[0] - each[1:], (0, len(words) + 1 - len(each)))
-        for each, words in zip(np.split(scores, np.cumsum(counts)[:-1]), split, strict=True)
-    ]
+def _split(headline: Headline, videos: Videos) -> list[list[Word]]:
+    split = headline.words.split if headline.name in videos.inputs else _spaced_words
+    return list(map(split, headline.cells(videos.frame).fill_null("")))
+
+
+class Deletions:
+    """Scores each video whole, without its headline, and without each word, all in one batch."""
+
+    def __init__(self, predictor: Predictor, headline: Headline, videos: Videos) -> None:
+        self._predictor, self._headline, self._videos = predictor, headline, videos
+        self._split, model, versions = _split(headline, videos), predictor.model, []
+        has_weight = any(map(model.weighs, predictor.inputs.reading(headline)))
+        for text, words in zip(headline.cells(videos.frame), self._split, strict=True):
+            # Words that no part of the model reaches cannot matter, which bounds the work on a long caption.
+            in_reach = np.cumsum([0, *(word.tokens for word in words)]) < predictor.settings.words.max_tokens
+            read = [word for word, near in zip(words, in_reach, strict=False) if near or word.start < CHARACTERS_READ]
+            versions.append([text, None, *(deleted(text, word) for word in read)] if has_weight else [text])
+        counts = np.array([len(texts) for texts in versions])
+        copies = videos.select(np.repeat(np.arange(len(videos)), counts))
+        self._versions = with_headlines(copies, predictor.inputs, headline, list(itertools.chain(*versions)))
+        self._scores, self._wholes = model.scores(self._versions, predictor.past), counts.cumsum() - counts
+        self._losses = [each[0] - each[1:] for each in np.split(model.weights.score(self._scores), self._wholes[1:])]
+        self.lifts = np.array([each[:1].sum() for each in self._losses])
+
+    def answers(self) -> pl.DataFrame:
+        return answers(self._predictor, self._versions, self._scores)[self._wholes]
+
+    def effects(self) -> list[list[WordEffect]]:
+        padded = [
+            np.pad(each[1:], (0, len(words) - len(each[1:])))
+            for each, words in zip(self._losses, self._split, strict=True)
+        ]
+        return _described(self._predictor, self._headline, self._videos, self._split, padded)
 
 
 def word_effects(predictor: Predictor, videos: Videos, method: str = "deletion") -> list[list[WordEffect]]:
@@ -65,20 +80,22 @@ def word_effects(predictor: Predictor, videos: Videos, method: str = "deletion")
     headline, model, neural = predictor.inputs.headline, predictor.model, predictor.model.term(NeuralTerm)
     if headline is None:
         return [[] for _ in range(len(videos))]
-    headlines, has_tokens = headline.cells(videos.frame).fill_null(""), headline.name in videos.inputs
-    split = [headline.words.split(text) if has_tokens else _spaced_words(text) for text in headlines]
-    attention = neural.attention(videos, headline.name) if neural else np.zeros((len(videos), 0), np.float32)
-    if not any(map(model.weighs, predictor.inputs.reading(headline))):
-        effects = [np.zeros(len(words)) for words in split]
-    elif method == "deletion":
-        effects = _deletions(predictor, headline, videos, split)
-    elif neural is None:
+    if method == "deletion" or not any(map(model.weighs, predictor.inputs.reading(headline))):
+        return Deletions(predictor, headline, videos).effects()
+    if neural is None:
         raise PopnetError("This run has no neural network, so it has no gradients. Use --words deletion.")
-    else:
-        from popnet.explain.gradients import integrated_gradients
+    from popnet.explain.gradients import integrated_gradients
 
-        credits = integrated_gradients(neural, videos, headline.name) * model.weights.terms[neural.name]
-        effects = list(map(_sum_by_word, credits * model.scores(videos, predictor.past).doubts.trust[:, None], split))
+    credits = integrated_gradients(neural, videos, headline.name) * model.weights.terms[neural.name]
+    split, trust = _split(headline, videos), model.scores(videos, predictor.past).doubts.trust
+    return _described(predictor, headline, videos, split, list(map(_sum_by_word, credits * trust[:, None], split)))
+
+
+def _described(
+    predictor: Predictor, headline: Headline, videos: Videos, split: list[list[Word]], effects: list[Floats]
+) -> list[list[WordEffect]]:
+    headlines, neural = headline.cells(videos.frame).fill_null(""), predictor.model.term(NeuralTerm)
+    attention = neural.attention(videos, headline.name) if neural else np.zeros((len(videos), 0), np.float32)
     return [
         [
             WordEffect(

@@ -5,6 +5,7 @@ import polars as pl
 
 from popnet.errors import PopnetError
 from popnet.inputs.videos import Videos
+from popnet.predictor.model import Scores
 from popnet.predictor.predictor import Predictor
 from popnet.terms.baseline import Floats
 
@@ -59,9 +60,9 @@ def _warnings(predictor: Predictor) -> pl.Expr:
     return pl.concat_list(warnings).list.drop_nulls()
 
 
-def answers(predictor: Predictor, videos: Videos) -> pl.DataFrame:
+def answers(predictor: Predictor, videos: Videos, scores: Scores | None = None) -> pl.DataFrame:
     """One row for each video. A row that failed has an `error` and no numbers."""
-    model, scores = predictor.model, predictor.model.scores(videos, predictor.past)
+    model, scores = predictor.model, scores or predictor.model.scores(videos, predictor.past)
     score, known = model.weights.score(scores), scores.expectation.known
     low, high = model.bounds(scores)
     offset = videos.frame["offset"].to_numpy()

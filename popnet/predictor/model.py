@@ -110,19 +110,15 @@ class Model:
         doubts, headline = styles.doubts(frame) if styles else Doubts.none(len(videos)), self.inputs.headline
         asked = {name: term for name, term in self.terms.items() if of_all or self.weights.terms[name]}
         terms, by_input = {}, {name: np.zeros(len(videos)) for name in lifts}
+        doubted = headline.name if headline and (doubts.trust < 1).any() else None
         for name, term in asked.items():
-            terms[name], own = term.lifts(videos, past, lifts if self.weights.terms[name] else ())
-            if headline and len(rows := np.flatnonzero(doubts.trust < 1)):
-                # An unusual headline's part in each term is drawn toward zero.
-                bare, doubted = (
-                    term.score(self.inputs.hiding(headline, videos.select(rows)), past),
-                    np.zeros(len(videos)),
-                )
-                doubted[rows] = (1 - doubts.trust[rows]) * (terms[name][rows] - bare)
-                terms[name] = terms[name] - doubted
-                own = {key: lift - doubted * (key == headline.name) for key, lift in own.items()}
-            for key, lift in own.items():
-                by_input[key] += self.weights.terms[name] * lift
+            wanted = list(lifts) if self.weights.terms[name] else []
+            terms[name], own = term.lifts(videos, past, {*wanted, doubted} if doubted else wanted)
+            if doubted:  # an unusual headline's part in each term is drawn toward zero
+                lost = (1 - doubts.trust) * own[doubted]
+                terms[name], own[doubted] = terms[name] - lost, own[doubted] - lost
+            for key in wanted:
+                by_input[key] += self.weights.terms[name] * own[key]
         return Scores(
             expectation,
             against_divisor(self._baseline_value(frame, expectation), frame, self.target, self.typical),
