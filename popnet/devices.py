@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,6 +10,8 @@ from functools import cache
 from popnet.console import note
 from popnet.errors import PopnetError
 from popnet.launch import local_rank
+
+_DRAWING = threading.RLock()
 
 
 def _has_driver() -> bool:
@@ -61,3 +64,13 @@ def enough_memory(remedy: str) -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise PopnetError(f"The GPU ran out of memory. {remedy}") from error
+
+
+@contextmanager
+def own_random_numbers() -> Iterator[None]:
+    """For building a module: its draws are the same each time, and move neither the caller's nor another thread's."""
+    import torch
+
+    with _DRAWING, torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        yield

@@ -5,6 +5,7 @@ python scripts/train.py table=videos.csv out=runs/first experiment=paper
 python scripts/train.py -m table=videos.csv seed=0,1,2
 """
 
+import argparse
 import sys
 import traceback
 from datetime import datetime
@@ -50,5 +51,6 @@ if __name__ == "__main__":
     # Every rank must name the same folder, so rank 0's clock is read.
     started = launch.gathered(datetime.now())[0]
     OmegaConf.register_new_resolver("started", lambda pattern: started.strftime(pattern))
+    argparse.ArgumentParser._check_help = lambda *_: None  # Python 3.14 rejects the lazy help text of Hydra 1.3
     main()
     sys.exit(2 if failed_jobs else 0)

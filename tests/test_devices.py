@@ -1,5 +1,7 @@
 """What is decided about devices. A stand-in says what the driver would; scripts/gpu-check runs on a real card."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -103,3 +105,12 @@ def test_a_containers_quota_bounds_the_cores(tmp_path, monkeypatch, files, cores
     monkeypatch.setattr(launch, "_quota", lambda: quota)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(96), raising=False)
     assert launch.own_cores() == cores
+
+
+def test_random_weights_are_the_same_while_another_thread_builds_a_network(backbone, headline_run):
+    settings = resolved_backbone(compose_settings(["backbone=tiny"]).backbone)
+    with ThreadPoolExecutor(1) as thread:
+        building = thread.submit(load_backbone, settings)
+        while not building.done():
+            headline_run.network()
+    torch.testing.assert_close(building.result().state_dict(), backbone.state_dict())

@@ -44,7 +44,7 @@ def test_weak_evidence_gives_a_leaning_and_no_claim(tmp_path, quick):
     ranked = run.headlines(["our agenda minutes", "our secret amazing"])
     assert ranked[0]["headline"] == "our secret amazing" and ranked[0]["score"] > ranked[1]["score"]
     assert [(row["tied_with_best"], row["shown_to_help"]) for row in ranked] == [(True, False)] * 2
-    said = " ".join(show.headlines(ranked))
+    said = " ".join(show.headlines(ranked, ranked.measure))
     assert "only a leaning" in said and "best" not in said
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from popnet.inputs.collection import default_columns
 from popnet.inputs.protocol import Column
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without case, accents, spaces or marks, so that `View Count ` meets `view_count`."""
     return "".join(letter for letter in unicodedata.normalize("NFKD", name).casefold() if letter.isalnum())

@@ -31,7 +31,8 @@ def series_name() -> pl.Expr:
 
 
 def _seconds(times: pl.Series, missing: int) -> NDArray[np.int64]:
-    return times.dt.epoch("s").fill_null(missing).clip(0, _LATEST).to_numpy()
+    seconds = times.to_numpy().astype("M8[s]")
+    return np.where(np.isnat(seconds), missing, seconds.view(np.int64).clip(0, _LATEST))
 
 
 def in_series(series: NDArray[np.integer], seconds: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from popnet.devices import enough_memory
+from popnet.devices import enough_memory, own_random_numbers
 from popnet.encoders.hub import BOTH_TOWERS_FILE, TWO_TOWERS, from_hub
 from popnet.encoders.jobs import REGION_WIDTH, SIDE
 from popnet.encoders.towers import attention_pool_patches, class_token_patches
@@ -100,8 +100,7 @@ def load_backbone(settings: BackboneSettings, tuned: bytes | None = None, region
     if settings.pretrained:
         weights = from_hub(*weights_of(name), str(settings.revision))
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)  # random weights are the same each time
+    with own_random_numbers():
         backbone = Backbone(timm.create_model(name, settings.pretrained, **options), is_tower=is_tower, regions=regions)
     if tuned:
         backbone.load_state_dict(backbone.state_dict() | safetensors.torch.load(tuned))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load, load_file
 from torch import Tensor, nn
 
-from popnet.devices import enough_memory
+from popnet.devices import enough_memory, own_random_numbers
 
 _REMEDY = "Free it, or use trainer=cpu."
 _LAYER_NAMES = {
@@ -55,7 +55,7 @@ class Bert(nn.Module):
         self.register_buffer("positions", (places + kinds[0]).float())
         self.norm = nn.LayerNorm(config["hidden_size"], config["layer_norm_eps"])
         self.norm.load_state_dict({kind: weights[f"embeddings.LayerNorm.{kind}"] for kind in ("weight", "bias")})
-        with torch.random.fork_rng([]):
+        with own_random_numbers():
             layers = {str(number): _layer(config, weights, number) for number in range(config["num_hidden_layers"])}
         self.layers = nn.ModuleDict(layers)
         if tuned:

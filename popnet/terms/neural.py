@@ -16,7 +16,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from popnet import launch
-from popnet.devices import gpu
+from popnet.devices import gpu, own_random_numbers
 from popnet.encoders.jobs import open_graph
 from popnet.encoders.sequences import Rows, most_varied_lengths
 from popnet.inputs.videos import Videos
@@ -149,11 +149,9 @@ class NeuralTerm(Term):
 
     def new_copy(self, device: str) -> "Network":
         """In PyTorch, with the trained weights. No score needs it."""
-        import torch
-
         from popnet.nets.export import load_network
 
-        with torch.random.fork_rng([]):  # loading must not move the caller's random numbers
+        with own_random_numbers():
             return load_network(self._new_network(), self._weights, device)
 
     @cached_property

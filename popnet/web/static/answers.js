@@ -15,7 +15,7 @@ async function look(body) {
   return Promise.all(
     picks.map(async (pick) => {
       const source = sources.find((file) => file.id === pick.source) ?? sources[0];
-      const [blob, heatmap] = await Promise.all([get(pick.file), pick.heatmap && pick.change && get(pick.heatmap)]);
+      const [blob, heatmap] = await Promise.all([get(`.${pick.file}`), pick.heatmap && pick.change && get(`.${pick.heatmap}`)]);
       const name = pick.time === null ? source.name : `${source.name} at ${pick.time.toFixed(1)} s`;
       const key = `${source.key} ${pick.time}`;
       const isAsGiven = pick.time === null && !body.aspect;
