@@ -43,8 +43,9 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-# PyTorch's threads spin while they wait, which makes training several times slower beside any other busy program.
+# PyTorch's and NumPy's threads spin while they wait, which takes the cores from each other and from polars.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # 2**16 cycles
 
 _MODULES = {
     "Run": "api.run",

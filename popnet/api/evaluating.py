@@ -14,7 +14,6 @@ from popnet.evaluation.metrics import count_pairs, pair_accuracy, sample_measure
 from popnet.evaluation.pairs import Floats
 from popnet.evaluation.units import effective_count, with_units
 from popnet.evaluation.verdict import judge
-from popnet.explain.faithfulness import faithfulness
 from popnet.inputs.videos import Videos
 from popnet.outputs import Outputs
 from popnet.predictor.files import EVALUATION_FILES
@@ -209,6 +208,8 @@ def _own_test_rows(predictor: Predictor) -> pl.DataFrame:
 
 def evaluate_run(predictor: Predictor, table: Table | None, outputs: Outputs | None, explanations: bool) -> Metrics:
     """Without a table, the figures are those that the run recorded."""
+    if explanations:
+        from popnet.explain.faithfulness import faithfulness  # imports torch
     if table is None:
         metrics = predictor.files.metrics()
         if explanations:
