@@ -69,7 +69,7 @@ def glove(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick(glove):
-    return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16", "backbone=tiny"]
+    return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16", "backbone=tiny", "logger=none"]
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +80,9 @@ def dated_table():
 @pytest.fixture(scope="session")
 def headline_run(tmp_path_factory, dated_table, quick):
     """The default model on dated headlines of six channels."""
-    return popnet.train(dated_table, tmp_path_factory.mktemp("headlines") / "run", overrides=quick)
+    return popnet.train(
+        dated_table, tmp_path_factory.mktemp("headlines") / "run", overrides=[*quick, "logger=tensorboard"]
+    )
 
 
 @pytest.fixture(scope="session")

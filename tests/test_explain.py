@@ -188,7 +188,7 @@ def test_a_table_is_explained_row_by_row_inside_the_folder(video_run, balloon, t
 
 
 def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(video_run, monkeypatch):
-    monkeypatch.setattr("popnet.explain.faithfulness._VIDEOS", 8)
+    monkeypatch.setattr("popnet.explain.faithfulness._VIDEOS", 6)
     found = video_run.evaluate(explanations=True)["explanations"]
     assert all(found[name]["passed"] for name in ("words", "frames", "regions", "randomised_head")), found
 

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ class Word:
     tokens: int
 
 
+@lru_cache(maxsize=2)  # a large vocabulary takes a second to compile
 def open_tokenizer(description: str) -> Any:
     tokenizer: Any = Tokenizer.from_str(description)
     # transformers needs tokenizers 0.x, which has no such step, and users may have both.

@@ -72,13 +72,8 @@ def look_at_row(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen]:
 
 def load_gradients(predictor: Predictor) -> None:
     """Imports torch and loads the network, but only if a heatmap will need them."""
-    neural, model = predictor.model.term(NeuralTerm), predictor.model
-    exact = [
-        name
-        for name, each in predictor.inputs.pictures.items()
-        if neural and neural.takes_gradient(len(each.times or [0]))
-    ]
-    if neural and any(neural.name in model.terms_moved_by(name) for name in exact):
+    neural = predictor.model.term(NeuralTerm)
+    if neural and neural.takes_gradient and predictor.inputs.pictures:
         neural.network  # noqa: B018
 
 

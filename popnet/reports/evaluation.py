@@ -27,8 +27,8 @@ _EXAMPLES, _CHANNELS, _LEAST_CHANNEL = 10, 25, 5
 
 def line_chart(title: str, x: str, y: str, lines: Mapping[str, tuple[Floats, Floats]], *, diagonal: bool) -> str:
     """An SVG on the unit square, as a data address."""
-    figure = Figure(figsize=(3.6, 3.6), layout="constrained")
-    axes = figure.subplots()
+    figure = Figure(figsize=(3.6, 3.6))
+    axes = figure.add_axes((0.16, 0.13, 0.8, 0.78))  # a layout engine would draw it all twice more
     if diagonal:
         axes.plot([0, 1], [0, 1], ":", color="#c3c9d4")
     for name, points in lines.items():

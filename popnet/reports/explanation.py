@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -32,8 +33,8 @@ _FILES = {"page": "explanation.html", "sheet": "contact_sheet.png", "video": "he
 
 
 def save_png(pixels: Pixels, path: Path) -> None:
-    # The default level takes four times as long, for a tenth less.
-    Image.fromarray(pixels).save(path, compress_level=1)
+    # Twice as quick as Pillow's quickest.
+    path.write_bytes(cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
 def frames_for_page(explanation: Explanation, name: str) -> list[dict[str, Any]]:

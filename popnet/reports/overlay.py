@@ -1,7 +1,7 @@
 """Heat drawn on a picture. It shows as light against dark and has an outline, so no hue is needed to read it."""
 
+import cv2
 import numpy as np
-from PIL import Image, ImageFilter
 
 from popnet.explain.grids import Maps, enlarge
 from popnet.media.scaling import Pixels
@@ -21,14 +21,10 @@ def overlay(pixels: Pixels, heat: Maps, sign: int = 1) -> Pixels:
     size = [max(8, round(_SMOOTH_SIDE * side / max(pixels.shape))) for side in pixels.shape[1::-1]]
     smooth = enlarge(heat / heat.max(), *size).clip(0, 1)
     shade, tint = _MOST_SHADE * (1 - smooth / _OUTLINED).clip(0, 0.6) / 0.6, _MOST_TINT * smooth
-    layer = np.empty((*smooth.shape, 4), np.uint8)
     is_hot = smooth >= _OUTLINED
-    layer[..., :3] = np.where(is_hot[..., None], _TINTS[sign], _SHADE)
-    layer[..., 3] = 255 * strength * np.where(is_hot, tint, shade)
-    mask = Image.fromarray(is_hot.astype(np.uint8))
-    inner, outer = (np.asarray(mask.filter(each(3))) > 0 for each in (ImageFilter.MinFilter, ImageFilter.MaxFilter))
-    layer[outer & ~is_hot], layer[is_hot & ~inner] = (*_SHADE, 255 * strength), (*_TINTS[sign], 255 * strength)
-    picture = Image.fromarray(pixels)
-    enlarged = Image.fromarray(layer).resize(picture.size, Image.Resampling.BILINEAR)
-    picture.paste(enlarged, mask=enlarged)
-    return np.asarray(picture)
+    inner, outer = (each(is_hot.view(np.uint8), np.ones((3, 3), np.uint8)) for each in (cv2.erode, cv2.dilate))
+    opacity = np.float32(strength) * np.where(inner != outer, 1, np.where(is_hot, tint, shade))
+    alpha = cv2.cvtColor((255 * opacity).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    paint = cv2.multiply(np.array([_SHADE, _TINTS[sign]], np.uint8).take(is_hot, axis=0), alpha, scale=1 / 255)
+    paint, kept = (cv2.resize(each, pixels.shape[1::-1]) for each in (paint, cv2.bitwise_not(alpha)))
+    return np.asarray(cv2.add(cv2.multiply(pixels, kept, scale=1 / 255), paint), np.uint8)

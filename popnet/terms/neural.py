@@ -161,12 +161,13 @@ class NeuralTerm(Term):
 
         return ready_for_gradients(self.new_copy(gpu(self.settings.trainer.accelerator) or "cpu"))
 
-    def takes_gradient(self, frames: int) -> bool:
-        """The paper's model has its Grad-CAM. Otherwise a still's few cells are tried before torch could load."""
-        return frames > 1 or not self.settings.model.baseline
+    @property
+    def takes_gradient(self) -> bool:
+        """The paper's model has its Grad-CAM. Otherwise every cell is tried, which is done before torch could load."""
+        return not self.settings.model.baseline
 
     def cam(self, video: Videos, past: Past, name: str, maps: Maps) -> Maps:
-        if not self.takes_gradient(len(maps)):
+        if not self.takes_gradient:
             return super().cam(video, past, name, maps)
         from popnet.nets.grad_cam import grad_cam
 

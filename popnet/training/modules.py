@@ -73,6 +73,9 @@ class Stage(lightning.LightningModule):
         # Dropout depends on the epoch alone, so a resumed run draws what an uninterrupted one would.
         torch.manual_seed(int(np.random.default_rng([self.seed, self.current_epoch]).integers(2**62)))
 
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        return batch if device.type == "cpu" else super().transfer_batch_to_device(batch, device, dataloader_idx)
+
     def training_step(self, batch: Batch, _: int) -> Tensor:
         with sharing(batch.shard):
             logits = self(batch.inputs).float()
