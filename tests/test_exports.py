@@ -36,6 +36,7 @@ def read(source, **options):
             "owner.follower_count",
         ),
         ("videoId", "text", "playCount", "authorMeta.name", "createTimeISO", "authorMeta.fans"),
+        ("VIDEOID", "TEXT", "PLAYCOUNT", "authorname", "createtime", "authorfans"),
         ("aweme_id", "desc", "statistics.play_count", "author.uniqueId", "create_time", "authorStats.followerCount"),
         ("shortCode", "Video Title (Original)", "numViews", "Account username", "Video Publish Timestamp", "Page subs"),
     ],
@@ -205,6 +206,20 @@ def test_damaged_ids_neither_merge_nor_split_videos(tmp_path):
     broken = pl.DataFrame({"id": ["#NAME?"] * 3, "title": ["Soup", "Pie", "Pie"], "views": [5, 6, 7]})
     earlier = pl.DataFrame({"id": ["-B3dEfGhIjk"], "title": ["Soup"], "views": [1]})
     assert [popnet.check([earlier, broken])[key] for key in ("videos", "views")] == [2, 12]
+
+
+def test_ids_that_were_saved_as_floats_are_the_same_ids():
+    table = read(pl.DataFrame({"id": ["1041.0", "v1.0"], "title": ["Soup", "Stew"], "views": [5, 6]}))
+    assert table.frame["given_id"].to_list() == ["1041", "v1.0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "seconds"),
+    [("Duration (ms)", each, "93") for each in ("93.000", "93 000", "93000 ms", "９３０００")]
+    + [("duration", "９３", "93"), ("duration", "9.3E+01", "93"), ("duration", "٩٣", None)],
+)
+def test_a_duration_is_read_as_people_save_it(name, cell, seconds):
+    assert read(pl.DataFrame({"title": ["Soup"], name: [cell]})).frame["duration"].to_list() == [seconds]
 
 
 def test_a_stray_cell_in_the_far_corner_is_refused_at_once(tmp_path):

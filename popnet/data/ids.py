@@ -50,6 +50,8 @@ def read_ids(cells: pl.Series, table: str, rows: pl.Series, links: pl.Series | N
             "Use the original export, or add --ignore id."
         )
     ids = bare_ids(unguarded(cells))
+    if ids.str.ends_with(".0").any():  # pandas writes a column with a gap as floats
+        ids = ids.str.replace(r"^(\d+)\.0$", "${1}")
     if (is_error := ids.str.starts_with("#").fill_null(False)).any():
         is_error &= ids.str.contains(_ERROR)
         ids = ids.set(is_error, None) if links is None else id_in_link(links).zip_with(is_error, ids)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 _FILLERS = {
     "video", "post", "media", "item", "reel", "ig", "snippet", "stats", "statistics", "meta", "data", "info", "details",
@@ -16,9 +16,19 @@ _SPELLED = f"{_TIMES} iso utc unix"
 _LINKS = "url link permalink href"
 
 
-def words_of(name: str) -> list[str]:
+@cache
+def _known_word() -> re.Pattern[str]:
+    listed = (words for rules in RULES.values() for rule in rules for words in (*rule.needs, rule.allows))
+    known = sorted(_FILLERS.union(*map(str.split, listed)), key=len, reverse=True)
+    return re.compile("|".join(word for word in known if len(word) > 1))
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """Databases fold `createTime` to one case, so a word made of known ones is parted too."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", unicodedata.normalize("NFKC", name))
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    parted = ((word, _known_word().findall(word)) for word in re.findall(r"[^\W_]+", spaced.casefold()))
+    return tuple(each for word, parts in parted for each in (parts if "".join(parts) == word else [word]))
 
 
 @cache
