@@ -12,6 +12,7 @@ from hypothesis import settings
 from kitchen import kitchen, with_hit
 from making import BAD, FILLER, GOOD, headlines, with_thumbnails
 from serving import served
+from stand_in import picture_host
 
 import popnet
 from popnet.api.drawing import draw_catalogue, draw_clip
@@ -132,6 +133,12 @@ def ngram_run(tmp_path_factory):
 def server(video_run, tmp_path_factory):
     with served(video_run, tmp_path_factory.mktemp("server"), "--max-upload-mb", 2) as client:
         yield client
+
+
+@pytest.fixture
+def site():
+    with picture_host() as server:
+        yield server
 
 
 @pytest.fixture

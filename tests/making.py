@@ -1,7 +1,6 @@
 """Inputs that the tests make for themselves."""
 
 import csv
-import signal
 import socket
 import subprocess
 import sys
@@ -107,11 +106,6 @@ def command(*words):
 
 def popnet_process(*words, **keywords):
     return subprocess.run(command(*words), capture_output=True, encoding="utf-8", timeout=300, **keywords)
-
-
-def hear_ctrl_c():
-    """For `preexec_fn`. Tests that run in the background would pass on their deafness."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def free_port():

@@ -34,7 +34,8 @@ def test_the_ngram_leaderboard_is_consistent_and_finds_the_planted_words(saved, 
     )
     importance = board["logistic_regression"]["importance"]
     assert importance["headline: secret"] > 0 > importance["headline: agenda"]
-    assert (tmp_path / "leaderboard.html").read_text(encoding="utf-8").count("image/svg+xml") == 2
+    page = (tmp_path / "leaderboard.html").read_text(encoding="utf-8")
+    assert page.count("image/svg+xml") == 2 and page.count('<tr class="main">') == 1
 
 
 def test_the_saved_stack_equals_scikit_learns(ngram_run):
@@ -91,6 +92,7 @@ def test_with_shuffled_views_smote_and_the_search_leak_nothing(glove, tmp_path):
     board = popnet.compare(table, tmp_path, overrides=["experiment=engineered", "classic.folds=3", *glove])
     aucs = [entry["auc"] for entry in board["leaderboard"]]
     assert len(aucs) == 5 * 6 and min(aucs) > 0.36 and max(aucs) < 0.64  # 3.5 standard errors
+    assert '<tr class="main">' not in (tmp_path / "leaderboard.html").read_text(encoding="utf-8")
 
 
 def test_cues_of_a_drawn_video(tmp_path):

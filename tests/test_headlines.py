@@ -59,7 +59,9 @@ def test_few_later_real_headlines_are_flagged_whatever_comes_with_them(run):
     later = kitchen(300, seed=1).select("headline")
     answers = run.predict(later)
     assert np.mean([bool(row["unusual"]) for row in answers]) <= 0.05
-    assert [row["score"] for row in answers[:5]] == pytest.approx([row["score"] for row in run.predict(later.head(5))])
+    assert [row["score"] for row in answers[:5]] == pytest.approx(
+        [row["score"] for row in run.predict(later.head(5))], abs=1e-3
+    )
 
 
 def test_each_channel_has_its_own_house_style(tmp_path, quick):

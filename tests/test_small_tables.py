@@ -27,7 +27,8 @@ def test_thirty_videos_are_cross_validated_and_all_learned_from(tmp_path, quick,
     assert (run.metrics["folds"], run.metrics["videos"]) == (4, tested)
     assert predictions(run)["id"].to_list() == table["id"].to_list()[-tested:]
     assert run.headlines(["agenda minutes", "secret amazing"])[0]["headline"] == "secret amazing"
-    assert run.evaluate(explanations=True)["explanations"]["words"]["videos"] == 30
+    assert run.evaluate(explanations=True, out=tmp_path / "tested")["explanations"]["words"]["videos"] == 30
+    assert "Are the explanations true?" in (tmp_path / "tested" / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_cross_validated_row_is_scored_without_its_own_views_or_later_ones(tmp_path, quick):

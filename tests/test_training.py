@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 import torch
 from filelock import FileLock
-from making import command, headlines, hear_ctrl_c
+from making import command, headlines
+from serving import hear_ctrl_c
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import popnet

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from popnet.cli.arguments import Parser
-from popnet.cli.commands import COMMANDS, NothingSucceeded, Outcome
+from popnet.cli.commands import COMMANDS, Action, NothingSucceeded, Outcome
 from popnet.cli.show import harmless
 from popnet.errors import PopnetError
 from popnet.launch import rank
@@ -25,6 +25,16 @@ def _choose_command(words: Sequence[str]) -> str:
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
     return parser.parse_args(words[:1] or ["--help"]).command
+
+
+def parsed(words: Sequence[str]) -> tuple[Action, argparse.Namespace]:
+    name = _choose_command(words)
+    parser = Parser(prog=f"popnet {name}", description=COMMANDS[name].__doc__, allow_abbrev=False)
+    parser.words = words[1:]
+    action = COMMANDS[name](parser)
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
+    args = parser.parse_intermixed_args(words[1:])
+    return action, args
 
 
 def _print(outcome: Outcome, as_json: bool) -> None:
@@ -46,12 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    name = _choose_command(words)
-    parser = Parser(prog=f"popnet {name}", description=COMMANDS[name].__doc__, allow_abbrev=False)
-    parser.words = words[1:]
-    action = COMMANDS[name](parser)
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
-    args = parser.parse_intermixed_args(words[1:])
+    action, args = parsed(words)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # a library's chatter must not reach the result
             outcome = action(args)

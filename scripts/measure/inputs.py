@@ -105,4 +105,4 @@ def video_run(work: Path) -> Run:
 
 
 def headline_run(work: Path) -> Run:
-    return run_on(synthetic_table(work / "20000x100.csv", 20_000, 100), work / "headline-run")
+    return run_on(synthetic_table(work / "20000x100.csv", 20_000, 100), work / "run-20000")

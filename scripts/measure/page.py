@@ -10,7 +10,9 @@ import shutil
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
-from server import serving
+from serving import served
+
+import popnet
 
 parser = argparse.ArgumentParser(description=__doc__)
 for name in ("run", "out", "axe"):
@@ -20,7 +22,7 @@ parser.add_argument("--files", nargs="+", default=[])
 parser.add_argument("--headlines", nargs="+", default=[])
 args = parser.parse_args()
 
-with serving(args.run) as (client, _), sync_playwright() as playwright:
+with served(popnet.load(args.run), args.out) as client, sync_playwright() as playwright:
     page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
     page.goto(str(client.base_url))
     if args.channel:

@@ -2,41 +2,26 @@
 
 import itertools
 import json
-import re
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 import numpy as np
 import psutil
+from serving import served, upload
 from timing import POPNET, megabytes
+
+from popnet import Run
 
 CLIENTS, LOAD_SECONDS = 8, 60
 
 
-@contextmanager
-def serving(run: Path) -> Iterator[tuple[httpx2.Client, psutil.Popen]]:
-    process = psutil.Popen([*POPNET, "serve", run, "--port", "0"], stderr=subprocess.PIPE, encoding="utf-8")
-    try:
-        address = next(match[0] for line in process.stderr if (match := re.search(r"http://[\d.:]+", line)))
-        with httpx2.Client(base_url=address, timeout=120, trust_env=False) as client:
-            yield client, process
-    finally:
-        process.terminate()
-        process.communicate()
-
-
 def post(client: httpx2.Client, address: str, **body: object) -> httpx2.Response:
     return client.post(address, json=body).raise_for_status()
-
-
-def upload(client: httpx2.Client, clip: Path) -> str:
-    return client.post("/api/uploads/video", content=clip.read_bytes()).raise_for_status().json()["id"]
 
 
 def report(name: str, request: Callable[[int], object], count: int) -> None:
@@ -49,34 +34,35 @@ def report(name: str, request: Callable[[int], object], count: int) -> None:
     print(f"serve, {name}: {median:,.0f} ms (95th percentile {slow:,.0f})", flush=True)
 
 
-def time_headlines(run: Path, channel: str, name: str) -> None:
+def time_headlines(run: Run, work: Path, channel: str, name: str) -> None:
     def text(number: int) -> str:
         return f"A morning above the valley: the secret path {number}"
 
-    with serving(run) as (client, _):
+    with served(run, work) as client:
         report(f"one headline, {name}", lambda n: post(client, "/api/predict", headline=text(n), channel=channel), 100)
+        others = [text(number) for number in range(200, 204)]
         report(
-            f"five ranked with word effects, {name}",
-            lambda n: post(client, "/page/headlines", headlines=[text(n + k) for k in range(5)], channel=channel),
-            30,
+            f"a keystroke in one of five headlines, {name}",
+            lambda n: post(client, "/page/headlines", headlines=[text(n + 100), *others], channel=channel),
+            50,
         )
 
 
-def time_videos(run: Path, clips: list[Path]) -> None:
-    with serving(run) as (client, process):
+def time_videos(run: Run, work: Path, clips: list[Path]) -> None:
+    with served(run, work) as client:
         for address in ("/api/explain", "/page/explain", "/api/thumbnails"):
             report(
                 f"upload of a 720p video and {address}",
                 lambda n, address=address: post(client, address, video=upload(client, clips[n])),
                 10,
             )
-        printed = subprocess.check_output([*POPNET, "predict", run, "--video", clips[0], "--json"])
+        printed = subprocess.check_output([*POPNET, "predict", run.path, "--video", clips[0], "--json"])
         is_same = post(client, "/api/predict", video=upload(client, clips[0])).json() == json.loads(printed)
         print(f"serve, the same answer as the command: {is_same}")
-        _load(client, process, clips)
+        _load(client, psutil.Process(client.process.pid), clips)
 
 
-def _load(client: httpx2.Client, process: psutil.Popen, clips: list[Path]) -> None:
+def _load(client: httpx2.Client, process: psutil.Process, clips: list[Path]) -> None:
     """Each client acts as a hurried editor: uploads, types, asks for an explanation and thumbnails, and again."""
     end = time.monotonic() + LOAD_SECONDS
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from clips import SIZES, make_clip, make_clips
-from inputs import headline_run, looped, synthetic_log, synthetic_table, synthetic_totals, transcoded, video_run
+from inputs import headline_run, looped, run_on, synthetic_log, synthetic_table, synthetic_totals, transcoded, video_run
 from server import time_headlines, time_videos
 from timing import POPNET, Cost, measure, side_by_side
 
@@ -114,9 +114,18 @@ def api(args: argparse.Namespace) -> None:
 
 
 def serve(args: argparse.Namespace) -> None:
-    time_headlines(video_run(args.work).path, "Meadow", "a run of 160 videos")
-    time_headlines(headline_run(args.work).path, "channel 3", "a run of 20,000 videos")
-    time_videos(video_run(args.work).path, make_clips(args.work, "720p", 24, args.footage)[1])
+    time_headlines(video_run(args.work), args.work, "Meadow", "a run of 160 videos")
+    time_headlines(headline_run(args.work), args.work, "channel 3", "a run of 20,000 videos")
+    time_videos(video_run(args.work), args.work, make_clips(args.work, "720p", 24, args.footage)[1])
+
+
+def publisher(args: argparse.Namespace) -> None:
+    commands = {}
+    for rows in (5000, 20_000):
+        run = run_on(synthetic_table(args.work / f"{rows}x100.csv", rows, 100), args.work / f"run-{rows}")
+        for verb in ("insights", "review"):
+            commands[f"{verb}, {rows:,} videos"] = (*POPNET, verb, run.path, "--out", args.work / verb)
+    _print(side_by_side(commands, args.rounds))
 
 
 def others(args: argparse.Namespace) -> None:
@@ -208,10 +217,8 @@ def _print(costs: dict[str, Cost]) -> None:
         print(f"{name}: {cost}", flush=True)
 
 
-PARTS = {
-    part.__name__: part
-    for part in (extract, length, tables, predict, formats, train, thumbnails, heatmaps, others, api, serve, epochs)
-}
+_PARTS = extract, length, tables, predict, formats, train, thumbnails, heatmaps, publisher, others, api, serve, epochs
+PARTS = {part.__name__: part for part in _PARTS}
 
 
 def main() -> None:
