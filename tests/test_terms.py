@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from making import headlines
+from scipy import sparse
 from scipy.stats import spearmanr
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
@@ -23,7 +24,7 @@ from popnet.inputs.nystroem import Nystroem
 from popnet.inputs.representations import Words
 from popnet.inputs.videos import Videos
 from popnet.settings import compose_settings
-from popnet.terms.kernel import Kernel
+from popnet.terms.kernel import Kernel, likeness
 from popnet.terms.ridge import fit_ridges
 from popnet.terms.similar import Similar
 
@@ -153,3 +154,11 @@ def test_a_ridge_on_nystroem_features_is_kernel_ridge_regression():
     ridge = Ridge(1, fit_intercept=False).fit(kernel(known) @ kernel.basis(), outcomes)
     expected = KernelRidge(1, kernel="poly", degree=3, gamma=1, coef0=0).fit(known, outcomes).predict(new)
     np.testing.assert_allclose(ridge.predict(kernel(new) @ kernel.basis()), expected, atol=0.01)
+
+
+def test_likeness_of_sparse_rows_is_their_cosine_however_common_each_feature():
+    random = np.random.default_rng(0)
+    first, second = (
+        random.random((rows, 300)) * (random.random((rows, 300)) < np.geomspace(0.002, 1, 300)) for rows in (7, 90)
+    )
+    np.testing.assert_allclose(likeness(sparse.csr_array(first), sparse.csr_array(second), 0), first @ second.T)

@@ -9,7 +9,7 @@ import polars as pl
 from popnet.encoders.sequences import Rows, Sequences
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Videos:
     frame: pl.DataFrame
     inputs: dict[str, Sequences]  # of those inputs that have vectors
@@ -29,8 +29,8 @@ class Videos:
 
     def without(self, names: Collection[str]) -> "Videos":
         """These inputs' vectors are absent. The frame stays as it is."""
-        absent = np.ones(len(self), bool)
-        return Videos(self.frame, self.inputs | {name: self.inputs[name].hide(absent) for name in names})
+        hidden = {name: self.inputs[name].hide(np.ones(len(self), bool)) for name in names}
+        return Videos(self.frame, self.inputs | hidden) if hidden else self
 
     def split(self, *splits: str) -> "Videos":
         return self.select(np.flatnonzero(self.frame["split"].is_in(splits)))

@@ -12,12 +12,19 @@ from popnet.inputs.representations import Matrix, Representation
 
 _BLOCK, _MOST_BLOCKS = 256, 16  # videos
 _PRIOR_DEVIATION = 0.7  # of a log variance
+_COMMON_SHARE = 0.08  # of videos; a feature that more have is multiplied sooner as a dense column
+
+
+def _sparse_products(first: Matrix, second: Matrix) -> NDArray[np.float32]:
+    counts = np.bincount(second.indices, minlength=second.shape[1])
+    is_common = counts > _COMMON_SHARE * second.shape[0]
+    common, rare = np.flatnonzero(is_common), np.flatnonzero((counts > 0) & ~is_common)
+    return first[:, common].toarray() @ second[:, common].toarray().T + (first[:, rare] @ second[:, rare].T).toarray()
 
 
 def likeness(first: Matrix, second: Matrix, decay: float) -> NDArray[np.float32]:
     """[first, second]: 1 for the same and 0 for unrelated. With a `decay`, close lookalikes count most."""
-    cosines = first @ second.T
-    cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
+    cosines = _sparse_products(first, second) if sparse.issparse(first) else first @ second.T
     return np.expm1(decay * cosines) / np.float32(np.expm1(decay)) if decay else cosines
 
 

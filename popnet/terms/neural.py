@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,7 @@ class Graph:
     """An exported network."""
 
     onnx: bytes
+    _answered: WeakKeyDictionary[Videos, Floats] = field(default_factory=WeakKeyDictionary, init=False, compare=False)
 
     @cached_property
     def session(self) -> Any:
@@ -49,7 +51,9 @@ class Graph:
         return self.session.run(outputs, feeds)
 
     def logits(self, videos: Videos) -> Floats:
-        """[1 + inputs, videos]: the fusion's, and each branch's."""
+        """[1 + inputs, videos]: the fusion's, and each branch's. A score and its parts ask for the same ones."""
+        if videos in self._answered:
+            return self._answered[videos]
         # Videos of like length share a batch, which spares an LSTM most padding.
         order = np.argsort(most_varied_lengths(videos.inputs.values()), kind="stable")
         outputs = ["logit", *(f"{name}.logit" for name in videos.inputs)]
@@ -57,6 +61,7 @@ class Graph:
         for first in range(0, len(order), _BATCH):
             rows = order[first : first + _BATCH]
             logits[:, rows] = self.run(outputs, videos, rows)
+        self._answered[videos] = logits
         return logits
 
 
@@ -139,6 +144,12 @@ class NeuralTerm(Term):
 
     def score(self, videos: Videos, past: Past) -> Floats:
         return self.unit * self._graph.logits(videos.without(self.silenced))[0]
+
+    def lifts(self, videos: Videos, past: Past, names: Collection[str]) -> tuple[Floats, dict[str, Floats]]:
+        heard = self.widths.keys() - self.silenced
+        moving = [name for name in names if heard & {name, *self.inputs.reading(self.inputs[name])}]
+        score, lifts = super().lifts(videos, past, moving)
+        return score, {name: lifts.get(name, np.zeros(len(videos))) for name in names}
 
     def parts(self, videos: Videos) -> dict[str, Floats]:
         return dict(zip(videos.inputs, self.unit * self._graph.logits(videos)[1:], strict=True))

@@ -20,6 +20,7 @@ from popnet.terms.kernel import Kernel, likeness
 
 _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predecessors
 _SHOWN_DEPTH = 5000  # the videos that are shown as similar may be older
+_FEW_PASTS = 32  # slopes are worked out for each distinct past, which pays where many videos share one
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
@@ -173,7 +174,7 @@ def _content(
 ) -> NDArray[np.float64]:
     """Each video's likeness to its past, times the weights. past_of: [videos], a row of `weights`."""
     videos = videos[:, part.used]
-    if decay:
+    if decay or len(weights) > _FEW_PASTS + len(past_of) / 4:
         return np.einsum("vp,vp->v", likeness(videos, part.features, decay), weights[past_of])
     slopes = part.features.T @ weights.T  # [features, distinct]
     if not sparse.issparse(videos):
