@@ -24,7 +24,7 @@ def _sparse_products(first: Matrix, second: Matrix) -> NDArray[np.float32]:
 
 def likeness(first: Matrix, second: Matrix, decay: float) -> NDArray[np.float32]:
     """[first, second]: 1 for the same and 0 for unrelated. With a `decay`, close lookalikes count most."""
-    cosines = _sparse_products(first, second) if sparse.issparse(first) else first @ second.T
+    cosines: Matrix = _sparse_products(first, second) if sparse.issparse(first) else first @ second.T
     return np.expm1(decay * cosines) / np.float32(np.expm1(decay)) if decay else cosines
 
 
