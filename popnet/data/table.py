@@ -200,7 +200,10 @@ def _read_one(sheet: Sheet, options: TableOptions, hints: Mapping[str, str], inp
         for name, values in typed.items()
     }
     frame = pl.DataFrame(
-        {name: unguarded(cells(name)) for name in (*TEXTS, *(column.name for column in inputs))}
+        {
+            name: unguarded(cells(name)) if name in columns else absent
+            for name in (*TEXTS, *(each.name for each in inputs))
+        }
         | ids.to_dict()
         | typed
         | problems

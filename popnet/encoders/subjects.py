@@ -27,10 +27,9 @@ def subject_likeness(texts: pl.Series, others: pl.Series) -> NDArray[np.float32]
     """[texts, others]: the cosine of their words, of which those that are rare among the others count most."""
     word = pl.element()
     names = word.filter(~word.is_in(EMPTY_WORDS) & word.str.contains(r"\p{L}.|.\p{L}|\p{Han}"))
-    own, known = (
-        word_grams(plain_words(each.str.head(_CHARACTERS_READ)).list.eval(names).list.join(" "), (1,))
-        for each in (texts, others)
-    )
+    words = plain_words(pl.concat([texts, others]).str.head(_CHARACTERS_READ))
+    grams = word_grams(words.list.eval(names).list.join(" "), (1,))
+    own, known = grams[: len(texts)], grams[len(texts) :]
     buckets = np.union1d(own.indices, known.indices)
     counts = np.bincount(np.searchsorted(buckets, known.indices), minlength=len(buckets))
     vocabulary = Vocabulary(buckets, np.log((len(others) + 2) / (counts + 1)).astype(np.float32))

@@ -34,7 +34,7 @@ _MOST_CONTEXTUAL = 2500  # videos, under words=auto
 _OWN_WORDS, _TUNED, _LEXICON = "words", "layers.safetensors", "lexicon.parquet"
 
 
-def _outline(headlines: pl.Series) -> pl.Series:
+def _outline(headlines: pl.Expr) -> pl.Expr:
     """The headline with each word reduced to its case, and each digit to 0. Marks and emoji stay."""
     kinds = {
         r"\p{Lu}{2,}": "\ue000",
@@ -48,23 +48,24 @@ def _outline(headlines: pl.Series) -> pl.Series:
     return headlines
 
 
-def _measurements(headlines: pl.Series) -> pl.Series:
+def _measurements(headlines: pl.Expr) -> pl.Expr:
     """Length and share of capitals in coarse steps, as words. Scaling n-grams to unit length hides them."""
     capitals = headlines.str.count_matches(r"\p{Lu}") / (headlines.str.count_matches(r"\p{L}") + 1)
     length, words = headlines.str.len_chars(), headlines.str.count_matches(r"\S+")
     steps = 2 * length.log(2), 2 * length.log(2) + 0.5, 2 * words.log(2), 6 * capitals.sqrt()
-    return pl.select(pl.format("a{} b{} w{} c{}", *(step.cast(pl.Int64, strict=False) for step in steps))).to_series()
+    return pl.format("a{} b{} w{} c{}", *(step.cast(pl.Int64, strict=False) for step in steps))
 
 
 def _grams(frame: pl.DataFrame) -> list["sparse.csr_array"]:
     from popnet.encoders.ngrams import character_grams, word_grams
 
-    texts = frame["headline"].str.head(CHARACTERS_READ)
+    read = pl.col("headline").str.head(CHARACTERS_READ)
+    texts, outlines, measurements = frame.select(read, outline=_outline(read), measurements=_measurements(read))
     return [
         word_grams(texts, (1, 2)),
         character_grams(texts, (1, 2, 3, 4, 5)),
-        character_grams(_outline(texts), (1, 2, 3, 5)),
-        word_grams(_measurements(texts), (1,)),
+        character_grams(outlines, (1, 2, 3, 5)),
+        word_grams(measurements, (1,)),
     ]
 
 

@@ -34,7 +34,7 @@ class Trend:
         return np.log2(cells + 1, out=np.full(len(cells), empty), where=cells >= 0)
 
     def _basis(self, videos: pl.DataFrame) -> Floats:
-        columns = [np.ones(videos.height), (videos["format"] == "short").fill_null(False).to_numpy()]
+        columns = [np.ones(videos.height), videos["format"].eq_missing("short").to_numpy()]
         for name, knots in self.knots.items():
             logs = self._logs(videos, name, self.medians[name])
             columns += [np.clip(logs, low, high) for low, high in zip([-np.inf, *knots], [*knots, np.inf], strict=True)]
