@@ -2,12 +2,15 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+_LIMITING = threading.RLock()  # the limit is the process's, so only one thread may put it back
 
 
 def _launcher() -> str | None:
@@ -73,6 +76,20 @@ def torch_threads() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many small matrices. NumPy and SciPy each have a pool of threads, which wait on each other's cores."""
+    with _LIMITING, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def meeting_place() -> tuple[str, int]:

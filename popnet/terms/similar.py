@@ -16,6 +16,7 @@ from scipy import linalg, sparse
 
 from popnet.data.history import History, series_name
 from popnet.inputs.representations import Matrix, Representation
+from popnet.launch import one_blas_thread
 from popnet.terms.kernel import Kernel, likeness
 
 _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predecessors
@@ -73,6 +74,7 @@ class Similar:
         np.fill_diagonal(among, 0)
         return _Part(features, used, np.vstack([np.zeros_like(among[0]), among.cumsum(axis=0)])), among
 
+    @one_blas_thread()
     def _factorise(self, number: int, first: int, last: int) -> _Block:
         kernel, series = self._kernels[number], self._series[first:last]
         covariance, parts = np.float32(kernel.level) * (series[:, None] == series), {}
