@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from making import encode
 from PIL import Image
 
 import popnet
+from popnet.devices import gpu
 from popnet.encoders import jobs
 from popnet.encoders.backbone import load_backbone
 from popnet.encoders.encoder import Encoder
@@ -225,3 +228,19 @@ def test_heat_shows_in_brightness_alone(colour):
     heat[2, 2] = 1
     grey = np.asarray(Image.fromarray(overlay(np.full((140, 140, 3), colour, np.uint8), heat)).convert("L"))
     assert grey[50, 50] > 2 * int(grey[120, 120])
+
+
+@pytest.mark.skipif(bool(gpu()), reason="a GPU is driven through torch")
+def test_a_video_is_explained_without_torch(video_run, balloon, tmp_path):
+    code = (
+        "import sys, popnet as p; p.load(sys.argv[1]).explain(out=sys.argv[2], video=sys.argv[3]); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code, video_run.path, tmp_path, balloon], text=True).split()
+    assert "onnxruntime" in loaded and "torch" not in loaded
+
+
+def test_taking_cells_out_agrees_with_grad_cam(video_run, looked):
+    (video, seen), neural = looked, video_run.predictor.model.term(NeuralTerm)
+    expected = neural.unit * grad_cam(neural.network, video.inputs, "frames", seen.maps)
+    found = neural.cam(video, video_run.predictor.past, "frames", seen.maps)
+    np.testing.assert_allclose(found, expected, atol=0.2 * np.abs(expected).max())

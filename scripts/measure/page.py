@@ -26,7 +26,8 @@ with served(popnet.load(args.run), args.out) as client, sync_playwright() as pla
     page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
     page.goto(str(client.base_url))
     if args.channel:
-        page.get_by_label("Channel").fill(args.channel)
+        field = page.get_by_label("Channel")  # a few channels are a list, and many a search
+        (field.select_option if field.locator("option").count() else field.fill)(args.channel)
     page.locator("#media").set_input_files(args.files)
     for number, headline in enumerate(args.headlines, 1):
         page.get_by_label(f"Headline {number}", exact=True).fill(headline)
