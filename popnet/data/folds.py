@@ -18,9 +18,8 @@ class Folds:
     fold: NDArray[np.intp]  # [rows]; -1 for the oldest rows of a rolling one, which are never held out
     fitted: NDArray[np.bool_]  # [rows, folds]
     rolling: bool
-    for_oldest: NDArray[
-        np.bool_
-    ]  # [rows], from which the oldest can be scored all the same, though not to judge a model
+    # [rows], from which the oldest can be scored all the same, though not to judge a model
+    for_oldest: NDArray[np.bool_]
 
 
 def make_folds(frame: pl.DataFrame, split_kind: str) -> Folds:

@@ -3,9 +3,10 @@
 import polars as pl
 
 from popnet.encoders.subjects import EMPTY_WORDS
+from popnet.inputs.headline import CHARACTERS_READ
 from popnet.insights.habits import LEAST_VIDEOS, Habit
 
-_MOST_PHRASES, _LONGEST, _CHARACTERS_READ = 2000, 3, 400
+_MOST_PHRASES, _LONGEST = 2000, 3
 _MOSTLY = 0.5
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _TOKEN = rf"[{_UNSPACED}]|#?[\w--{_UNSPACED}]+(?:['’.-][\w--{_UNSPACED}]+)*[+#]*|[^\w\s]"
@@ -20,7 +21,7 @@ def _grams(texts: pl.Series) -> pl.DataFrame:
     is_long = (word.str.count_matches(r"\p{L}") > 2) | word.str.contains(r"^(\p{Lu}[\p{Lu}+#]|\d\p{Lu}$)") | is_unspaced
     singular = lower.str.strip_suffix("s")
     tokens = (
-        pl.DataFrame({"word": texts.str.head(_CHARACTERS_READ).str.extract_all(_TOKEN)})
+        pl.DataFrame({"word": texts.str.head(CHARACTERS_READ).str.extract_all(_TOKEN)})
         .with_row_index("row")
         .explode("word")
         .drop_nulls()

@@ -29,6 +29,11 @@ def picture_format(path: str | Path) -> str | None:
     return None
 
 
+def picture_ending(path: Path) -> str:
+    """For a file's name, by its content."""
+    return (picture_format(path) or "gif").lower().replace("jpeg", "jpg")
+
+
 def read_picture(
     path: str | Path, side: int | None = None, longest: float = math.inf, how: Preprocessing = AS_SHOWN
 ) -> Pixels:

@@ -12,7 +12,7 @@ import numpy as np
 from popnet.console import progress
 from popnet.errors import MediaError
 from popnet.media.files import content_keys
-from popnet.media.picture import picture_format, whole_picture
+from popnet.media.picture import picture_ending, whole_picture
 from popnet.outputs import short_name
 from popnet.pulling.addresses import Unfetchable
 from popnet.pulling.fetcher import Fetcher
@@ -44,8 +44,7 @@ class Pictures:
             is_small = np.less_equal(pixels.shape[:2], _PLACEHOLDER_SIZE).all()
             if is_small and np.ptp(pixels, axis=2).max() <= _GREY:
                 raise MediaError(PLACEHOLDER)
-            ending = (picture_format(draft) or "gif").lower().replace("jpeg", "jpg")
-            self._files[draft.name] = draft.rename(self._folder / f"{draft.name}.{ending}")
+            self._files[draft.name] = draft.rename(self._folder / f"{draft.name}.{picture_ending(draft)}")
         finally:
             draft.unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 
 from popnet.api.reviewing import review_run
 from popnet.insights.summary import summarise
-from popnet.media.picture import picture_format, read_picture
+from popnet.media.picture import picture_ending, read_picture
 from popnet.reports.explanation import PAGE_SIDE
 from popnet.reports.figures import as_change
 from popnet.reports.pages import render
@@ -91,7 +91,7 @@ class Parts:
                 archive.writestr("headline.txt", given["headline"])
             if given["thumbnail"]:
                 path = self._service.store.get(given["thumbnail"], "picture", "thumbnail").path
-                archive.write(path, f"thumbnail.{(picture_format(path) or 'gif').lower().replace('jpeg', 'jpg')}")
+                archive.write(path, f"thumbnail.{picture_ending(path)}")
         return Response(file.getvalue(), media_type="application/zip")
 
     def _insights(self, channel: str | None) -> str:

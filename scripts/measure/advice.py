@@ -3,7 +3,6 @@
 python scripts/measure/advice.py DATA WORK [--only PART ...]
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 from PIL import Image
 from planted import flower, load_footage, paste, plant, planted_catalogue
+from running import run_parts
 from tables import CASES, trained
 
 import popnet
@@ -96,13 +96,5 @@ def shuffled(data: Path, _: Path) -> None:
         print("yt-channels-2018, shuffled:", popnet.train(table, folder).metrics["verdict"])
 
 
-PARTS = {part.__name__: part for part in (thumbnails, openings, explanations, shuffled)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    args = parser.parse_args()
-    for part in args.only:
-        PARTS[part](args.data, args.work.absolute())
+    run_parts(__doc__, thumbnails, openings, explanations, shuffled)

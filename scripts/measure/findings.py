@@ -4,7 +4,6 @@ python scripts/measure/findings.py DATA WORK [--only PART ...]
 Planted effects are synthetic: they are laid over the real titles, pictures and scatter of public tables.
 """
 
-import argparse
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import numpy as np
 import polars as pl
 from PIL import Image
 from planted import flower
+from running import run_parts
 from small_channels import channels
 from tables import CASES
 
@@ -156,13 +156,5 @@ def retraining(data: Path, _: Path) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (word, picture, lasting, retraining)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    args = parser.parse_args()
-    for part in args.only:
-        PARTS[part](args.data.absolute(), args.work.absolute())
+    run_parts(__doc__, word, picture, lasting, retraining)
