@@ -24,6 +24,7 @@ CLIP, SIGLIP2 = "vit_base_patch32_clip_quickgelu_224.openai", "vit_base_patch16_
 # The backbones that come with a text tower. Their repositories hold both towers, in open_clip's format.
 TWO_TOWERS = {CLIP: "timm/vit_base_patch32_clip_224.openai", SIGLIP2: "timm/ViT-B-16-SigLIP2"}
 BOTH_TOWERS_FILE = "open_clip_model.safetensors"
+_LONGEST_WAIT = 86_400  # seconds. A huge timeout, set to mean none, overflows in httpcore2 while it connects
 
 
 def _is_whole(path: Path) -> bool:
@@ -45,6 +46,7 @@ def _is_whole(path: Path) -> bool:
 def _download(repository: str, file: str, revision: str, remedy: str, *, again: bool) -> Path:
     from huggingface_hub import constants, hf_hub_download
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return Path(hf_hub_download(repository, file, revision=revision, force_download=again))
     except Exception as error:  # the client raises its own errors, its transport's and the system's
