@@ -129,6 +129,7 @@ class PastVideo(TypedDict):
     views: int | None
     published: str | None
     against_usual: float
+    has_usual: bool  # or else `against_usual` is against the baseline
     lift: NotRequired[float]
 
 
@@ -177,6 +178,7 @@ class Tally(TypedDict):
     range_coverage: float | None
     bias: float | None  # the median error
     pair_accuracy: float | None
+    pairs: int
 
 
 class Month(Tally):

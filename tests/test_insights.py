@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from kitchen import STRONG, kitchen
+from making import headlines
 from PIL import Image
 from scipy import stats
 from sklearn.datasets import load_sample_image
@@ -149,3 +150,11 @@ def test_the_text_tower_gives_open_clips_vector():
     """The expected numbers are from open_clip's own encode_text."""
     vectors = TextTower(CLIP, PINNED[TWO_TOWERS[CLIP]]).vectors(["A dog", "a much longer phrase beside it"])
     assert vectors[0, :3] == pytest.approx([0.01270822, 0.00197433, -0.02555239], abs=1e-5)
+
+
+def test_channels_of_one_video_are_not_said_to_have_a_usual(kitchen_run, quick, tmp_path):
+    run = popnet.train(headlines(200, channels=2000), tmp_path / "run", overrides=[*quick, "terms.fusion=null"])
+    for each, has_usual in ((run, False), (kitchen_run, True)):
+        result = each.insights(out=tmp_path / str(has_usual))
+        page = (tmp_path / str(has_usual) / "insights.html").read_text(encoding="utf-8")
+        assert result["above_usual"][0]["has_usual"] == ("on the usual" in page) == has_usual

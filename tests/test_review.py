@@ -9,6 +9,7 @@ from kitchen import STRONG, kitchen
 
 import popnet
 from popnet import PopnetError
+from popnet.reports.trust import input_lines
 
 IDS = ["-AbC_12xyz0", "007", "7301234567890123456", "=1+1"]
 
@@ -97,3 +98,17 @@ def test_the_back_catalogue_lists_weak_headlines_by_scores_that_never_saw_them(k
         for name, each in (("plain", table), ("viral", viral))
     )
     assert not before.has_nulls() and abs(after[20] - before[20]) < 0.1 < 0.4 < (after - before).max()
+
+
+def test_a_share_of_pairs_comes_with_its_count_or_not_at_all(kitchen_run, later, tmp_path):
+    many, few = (kitchen_run.review(later.head(count), out=tmp_path / str(count)) for count in (100, 8))
+    for result in (many, few):
+        said = kitchen_run.predict(later.filter(pl.col("id").is_in([each["id"] for each in result["videos"]])))
+        views = {each["id"]: each["views"] for each in result["videos"]}
+        against_usual = np.log2([(views[row["id"]] + 1) / (row["popular_views"] + 1) for row in said])
+        assert result["pairs"] == pytest.approx((against_usual[:, None] - against_usual >= 1).sum(), rel=0.01)
+    pages = [(tmp_path / name / "review.html").read_text(encoding="utf-8") for name in ("100", "8")]
+    assert f"Of {many['pairs']:,} pairs that did clearly differently" in pages[0]
+    assert few["pairs"] and "Too few pairs" in pages[1] and "% of " not in pages[1].partition("</table>")[0]
+    lines = [next(input_lines(kitchen_run.metrics | {"pairs": count}))[2] for count in (21, 500)]
+    assert "too few pairs (21)" in lines[0] and "times in 100" in lines[1]

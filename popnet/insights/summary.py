@@ -19,7 +19,7 @@ _MOST_CONCEPTS, _LONGEST_CONCEPT = 50, 200
 
 
 def compared_videos(predictor: Predictor, channel: str | None = None) -> pl.DataFrame:
-    """The history without duplicates, with `against_usual`.
+    """The history without duplicates, with `against_usual` and `has_usual`.
 
     A channel's first videos are set against its first ten. Where most have no such channel, the baseline stands in.
     """
@@ -31,6 +31,7 @@ def compared_videos(predictor: Predictor, channel: str | None = None) -> pl.Data
     frame = frame.with_columns(
         against_usual=pl.coalesce(pl.Series(history.against_usual(frame), nan_to_null=True), early)
     )
+    frame = frame.with_columns(has_usual=pl.col("against_usual").is_not_null())
     if frame["against_usual"].null_count() > frame.height / 2:
         frame = frame.with_columns(pl.col("against_usual").fill_null(value - predictor.past.expect(frame).value))
     return frame.drop_nulls("against_usual")
@@ -38,10 +39,8 @@ def compared_videos(predictor: Predictor, channel: str | None = None) -> pl.Data
 
 def past_videos(rows: pl.DataFrame, **more: pl.Expr | str) -> list[PastVideo]:
     views, published = pl.col("views").cast(pl.Int64), pl.col("published").dt.to_string("%F")
-    return cast(
-        list[PastVideo],
-        rows.select("id", "headline", "thumbnail", "video", views, published, "against_usual", **more).to_dicts(),
-    )
+    columns = "id", "headline", "thumbnail", "video", views, published, "against_usual", "has_usual"
+    return cast(list[PastVideo], rows.select(*columns, **more).to_dicts())
 
 
 def _finding(found: Found, frame: pl.DataFrame) -> Finding:

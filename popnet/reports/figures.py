@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from popnet.data.targets import Measure
 
 UNFAITHFUL = "this map is no better than chance"
+ENOUGH_PAIRS = 50  # to state a share. Ten videos can make 45, so fewer say next to nothing
 
 
 def rounded(count: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from popnet.reports.figures import rounded
+from popnet.reports.figures import ENOUGH_PAIRS, rounded
 from popnet.results import Faithfulness, Metrics
 
 if TYPE_CHECKING:
@@ -16,11 +16,14 @@ _NAMES = {"frames": "opening", "duration": "length"}
 def input_lines(metrics: Metrics) -> Iterator[tuple[str, bool, str]]:
     """Each input's title, whether it was shown to help, and a sentence. Those that help come first."""
     pairs, without = metrics["test"].get("model", {}).get("pair_accuracy"), metrics.get("pair_accuracy_without", {})
+    count = metrics.get("pairs", ENOUGH_PAIRS)  # format 1 did not count them
     for name, proof in sorted(
         metrics["inputs"].items(), key=lambda pair: (not pair[1]["helps"], pair[0] not in _PLURALS)
     ):
         said, sentence = _NAMES.get(name, name.replace("_", " ")), ""
-        if proof["helps"] and pairs is not None:
+        if proof["helps"] and count < ENOUGH_PAIRS:
+            sentence = f"The test videos make too few pairs ({count}) to say how often it picks the better."
+        elif proof["helps"] and pairs is not None:
             sentence = f"Of two videos it picks the better {100 * pairs:.0f} times in 100"
             sentence += "." if (rest := without.get(name)) is None else f"; without the {said}, {100 * rest:.0f}."
             if rest is not None and round(100 * rest) >= round(100 * pairs):

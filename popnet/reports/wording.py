@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from popnet.reports.figures import as_change
+from popnet.reports.figures import ENOUGH_PAIRS, as_change
 from popnet.results import Insights, Opening, RankedHeadline, Review
 
 if TYPE_CHECKING:
@@ -59,11 +59,19 @@ def tally(result: Review, measure: "Measure") -> str:
     ]
     if result["range_coverage"] is not None:
         parts.append(f"{result['range_coverage']:.0%} fell in the range.")
-    if result["pair_accuracy"] is not None:
+    if result["pairs"] >= ENOUGH_PAIRS:
         parts.append(
-            f"Of two that did clearly differently, popnet picked the better in {result['pair_accuracy']:.0%} of cases."
+            f"Of {result['pairs']:,} pairs that did clearly differently, "
+            f"popnet picked the better in {result['pair_accuracy']:.0%}."
         )
+    elif result["pairs"]:
+        parts.append(f"Too few pairs did clearly differently ({result['pairs']}) to tell if popnet picks the better.")
     return " ".join(parts)
+
+
+def pairs(accuracy: float | None, count: int) -> str:
+    """For a table's cell."""
+    return f"{accuracy:.0%} of {count:,}" if count >= ENOUGH_PAIRS else "too few"
 
 
 def openings(ranked: Sequence[Opening]) -> str:

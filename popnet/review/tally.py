@@ -12,7 +12,7 @@ import polars as pl
 
 from popnet.data.targets import Target
 from popnet.evaluation.metrics import group_numbers
-from popnet.evaluation.pairs import channel_pairs
+from popnet.evaluation.pairs import channel_pairs, pair_count
 from popnet.predictor.answers import as_views
 from popnet.results import Month, Reviewed, Tally
 
@@ -26,12 +26,14 @@ IN_RANGE = pl.col("error").is_between("under", "over")
 def tally(ledger: pl.DataFrame, target: Target) -> Tally:
     scores, outcomes = ledger["score"].to_numpy().round(6), (ledger["score"] + ledger["error"]).to_numpy()
     rivals = group_numbers(ledger, "test" if target.divisor.compares_arms else "channel")
-    pairs, right = channel_pairs(rivals, outcomes, scores, target.measure.least_gap(outcomes))
+    gap = target.measure.least_gap(outcomes)
+    pairs, right = channel_pairs(rivals, outcomes, scores, gap)
     return Tally(
         count=ledger.height,
         range_coverage=ledger.select(IN_RANGE.mean()).item(),
         bias=ledger.select(pl.col("error").median()).item(),
         pair_accuracy=float(right.sum() / pairs.sum()) if pairs.any() else None,
+        pairs=pair_count(rivals, outcomes, gap),
     )
 
 
