@@ -10,10 +10,11 @@ from popnet.advice.archive import Archive
 from popnet.advice.meaning import Draft
 from popnet.advice.rewrites import deletions, messages_for, titles_in
 from popnet.advice.writer import Writer, WriterFailed
+from popnet.encoders import HEADLINE_CHARACTERS
 from popnet.encoders.ngrams import plain_words
 from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
-from popnet.inputs.headline import CHARACTERS_READ, Headline
+from popnet.inputs.headline import Headline
 from popnet.inputs.videos import Videos
 from popnet.predictor.predictor import Predictor
 
@@ -41,7 +42,7 @@ class Suggester:
         texts = [column.name for column in predictor.inputs.columns if column.kind in ("text", "category")]
         facts = {name.replace("_", " "): row[name] for name in texts if name != headline.columns[0].name}
         self._facts = {name: text for name, text in ({"channel": row["channel_name"]} | facts).items() if text}
-        self._draft = Draft(self._given[0][:CHARACTERS_READ], " ".join(self._facts.values()), archive.rarity)
+        self._draft = Draft(self._given[0][:HEADLINE_CHARACTERS], " ".join(self._facts.values()), archive.rarity)
 
     def _new(self, texts: list[str]) -> list[str]:
         """Marks and capitals alone make no new headline."""

@@ -4,14 +4,13 @@ import itertools
 from functools import cache
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from popnet.errors import import_extra
 from popnet.media.picture import read_picture
 from popnet.media.video import open_video
 
-cv2: Any = import_extra("cv2", "classic")
 Pixels = NDArray[np.uint8]
 
 COLOURS = {

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from popnet.encoders import HEADLINE_CHARACTERS
 from popnet.encoders.ngrams import Vocabulary, plain_words, word_grams
 
-_CHARACTERS_READ = 400
 # Words that name nothing, in the commonest languages of exports.
 EMPTY_WORDS = """
 a about after again all also am an and any are aren't as at be because been before being both but by can can't could
@@ -27,7 +27,7 @@ def subject_likeness(texts: pl.Series, others: pl.Series) -> NDArray[np.float32]
     """[texts, others]: the cosine of their words, of which those that are rare among the others count most."""
     word = pl.element()
     names = word.filter(~word.is_in(EMPTY_WORDS) & word.str.contains(r"\p{L}.|.\p{L}|\p{Han}"))
-    words = plain_words(pl.concat([texts, others]).str.head(_CHARACTERS_READ))
+    words = plain_words(pl.concat([texts, others]).str.head(HEADLINE_CHARACTERS))
     grams = word_grams(words.list.eval(names).list.join(" "), (1,))
     own, known = grams[: len(texts)], grams[len(texts) :]
     buckets = np.union1d(own.indices, known.indices)

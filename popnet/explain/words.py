@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from popnet.encoders import HEADLINE_CHARACTERS
 from popnet.encoders.words import Word
 from popnet.errors import PopnetError
 from popnet.explain.variants import with_headlines
 from popnet.inputs.context import TextInput
-from popnet.inputs.headline import CHARACTERS_READ, Headline
+from popnet.inputs.headline import Headline
 from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers
 from popnet.predictor.predictor import Predictor
@@ -53,7 +54,9 @@ class Deletions:
         for text, words in zip(headline.cells(videos.frame), self._split, strict=True):
             # Words that no part of the model reaches cannot matter, which bounds the work on a long caption.
             in_reach = np.cumsum([0, *(word.tokens for word in words)]) < predictor.settings.words.max_tokens
-            read = [word for word, near in zip(words, in_reach, strict=False) if near or word.start < CHARACTERS_READ]
+            read = [
+                word for word, near in zip(words, in_reach, strict=False) if near or word.start < HEADLINE_CHARACTERS
+            ]
             versions.append([text, None, *(deleted(text, word) for word in read)] if has_weight else [text])
         counts = np.array([len(texts) for texts in versions])
         copies = videos.select(np.repeat(np.arange(len(videos)), counts))

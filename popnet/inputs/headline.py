@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from popnet.devices import gpu
+from popnet.encoders import HEADLINE_CHARACTERS
 from popnet.encoders.sequences import Sequences
 from popnet.errors import PopnetError
 from popnet.inputs.protocol import Column, Input
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from popnet.inputs.representations import Representation
     from popnet.nets.branches import Branch
 
-CHARACTERS_READ = 400
 _SPELLINGS = (
     "title", "video_title", "post_title", "Videotitel", "Titel", "Titre de la vidéo", "Titre", "Título del vídeo",
     "Título do vídeo", "Título", "Titolo video", "Titolo", "Tytuł filmu", "Video başlığı", "Название видео",
@@ -59,7 +59,7 @@ def _measurements(headlines: pl.Expr) -> pl.Expr:
 def _grams(frame: pl.DataFrame) -> list["sparse.csr_array"]:
     from popnet.encoders.ngrams import character_grams, word_grams
 
-    read = pl.col("headline").str.head(CHARACTERS_READ)
+    read = pl.col("headline").str.head(HEADLINE_CHARACTERS)
     texts, outlines, measurements = frame.select(read, outline=_outline(read), measurements=_measurements(read))
     return [
         word_grams(texts, (1, 2)),

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from popnet.encoders import HEADLINE_CHARACTERS
 from popnet.encoders.subjects import EMPTY_WORDS
-from popnet.inputs.headline import CHARACTERS_READ
 from popnet.insights.habits import LEAST_VIDEOS, Habit
 
 _MOST_PHRASES, _LONGEST = 2000, 3
@@ -21,7 +21,7 @@ def _grams(texts: pl.Series) -> pl.DataFrame:
     is_long = (word.str.count_matches(r"\p{L}") > 2) | word.str.contains(r"^(\p{Lu}[\p{Lu}+#]|\d\p{Lu}$)") | is_unspaced
     singular = lower.str.strip_suffix("s")
     tokens = (
-        pl.DataFrame({"word": texts.str.head(CHARACTERS_READ).str.extract_all(_TOKEN)})
+        pl.DataFrame({"word": texts.str.head(HEADLINE_CHARACTERS).str.extract_all(_TOKEN)})
         .with_row_index("row")
         .explode("word")
         .drop_nulls()

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from popnet.encoders import HEADLINE_CHARACTERS
 from popnet.encoders.ngrams import character_grams, plain_words
 from popnet.evaluation.pairs import Floats
-from popnet.inputs.headline import CHARACTERS_READ
 
 Indices = NDArray[np.intp]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -63,7 +63,7 @@ class Parsed:
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Parsed":
         """From `headline` and `style`."""
-        texts, styles = rows["headline"].str.head(CHARACTERS_READ), rows["style"].to_numpy()
+        texts, styles = rows["headline"].str.head(HEADLINE_CHARACTERS), rows["style"].to_numpy()
 
         def tokens(owner: Indices, hashes: NDArray[np.integer]) -> Tokens:
             return Tokens(rows.height, owner, _mixed(hashes, styles[owner]))
