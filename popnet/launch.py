@@ -2,15 +2,12 @@
 
 import math
 import os
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-_LIMITING = threading.RLock()  # the limit is the process's, so only one thread may put it back
 
 
 def _launcher() -> str | None:
@@ -63,33 +60,6 @@ def own_cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else total
     allowed, neighbours = math.ceil(min(allowed, _quota())), ranks() // machines()
     return max(1, min(allowed, total // neighbours) if _launcher() == "srun" else allowed // neighbours)
-
-
-@contextmanager
-def torch_threads() -> Iterator[None]:
-    """PyTorch starts a thread for each of the machine's cores, whatever its quota."""
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(min(before, own_cores()))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """For many small matrices. NumPy and SciPy each have a pool of threads, which wait on each other's cores."""
-    with _LIMITING, _thread_pools().limit(limits=1, user_api="blas"):
-        yield
 
 
 def meeting_place() -> tuple[str, int]:

@@ -75,12 +75,14 @@ class ModelSettings:
     width: int
     dropout: float
     input_dropout: float  # the chance that fusion training hides one whole input
+    word_width: int | None = None  # to which wider word vectors are projected before the LSTM
 
     def __post_init__(self) -> None:
         for part in self.precedent:
             _one_of("model.precedent", part, "ngrams", "vectors", "similar", "context")
         _require(self.baseline or not self.precedent, "model.precedent needs model.baseline=true")
         _require(self.width >= 2, "model.width must be at least 2")
+        _require(self.word_width is None or self.word_width >= 1, "model.word_width must be at least 1")
         _require(self.outcome_weight >= 0, "model.outcome_weight must not be negative")
         _require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1")
         _require(0 <= self.input_dropout < 1, "model.input_dropout must be at least 0 and below 1")

@@ -1,3 +1,4 @@
+import copy
 import hashlib
 import io
 import os
@@ -10,10 +11,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 from popnet import PopnetError
 from popnet.encoders.ngrams import character_grams, word_grams
+from popnet.encoders.subwords import Subwords
 from popnet.encoders.word_files import parse_vectors, prepared_words, resolved_words
 from popnet.encoders.words import Words
 from popnet.settings import compose_settings
@@ -121,3 +125,20 @@ def test_a_bad_download_is_not_reused(hub, tmp_path):
     (kept,) = (tmp_path / "hub").rglob("*.zip")
     assert "is no file in a zip" in hub(b"", "words.file=glove.6B.zip/typo.txt").stderr
     assert kept.read_bytes() == file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def tokenizers():
+    path = prepared_words(resolved_words(compose_settings().words)) / "tokenizer.json"
+    (whole := Subwords(path)).compile()
+    return Subwords(path), whole
+
+
+PARTS = ["Five soups", "<mask>", "</s>", "<unk>", "<0xC3>", " ", "\n", "ﬁ①Ｆ", "e\u0301", "今日のスープ", "🤯", "▁"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PARTS) | st.text(max_size=8)).map("".join), max_size=4))
+def test_an_excerpt_of_the_vocabulary_gives_the_ids_of_the_whole(tokenizers, texts):
+    fresh, whole = copy.copy(tokenizers[0]), tokenizers[1]
+    assert fresh.ids(texts) == whole.ids(texts) and fresh.marks == (0, 2)
+    assert "_whole" not in vars(fresh) and "_whole" in vars(whole)

@@ -17,13 +17,13 @@ from popnet.evaluation.verdict import judge
 from popnet.inputs.videos import Videos
 from popnet.outputs import Outputs
 from popnet.predictor.files import EVALUATION_FILES
-from popnet.predictor.model import Model
+from popnet.predictor.model import Model, lift_column
 from popnet.predictor.predictor import Predictor
 from popnet.reports.tables import guard_formulas, write_table
 from popnet.results import LeftOut, Metrics, Proof
 from popnet.terms.past import Past
 
-_SCORE, _PROBABILITY, _LIFT = "score of ", "probability of ", "lift of "
+_SCORE, _PROBABILITY = "score of ", "probability of "
 _TELLING_VIEWS = 100  # two videos may well share a lower count
 _PREDICTIONS = pl.Schema(
     {"id": pl.String, **dict.fromkeys(("probability", "score", "lift", "outcome"), pl.Float64), "popular": pl.Boolean}
@@ -131,7 +131,7 @@ def score_for_testing(model: Model, videos: Videos, past: Past) -> pl.DataFrame:
     return videos.frame.with_columns(
         *(pl.Series(_SCORE + name, score) for name, score in scores.items()),
         *(pl.Series(_PROBABILITY + name, model.curves[name](score)) for name, score in scores.items()),
-        *(pl.Series(_LIFT + name, lift) for name, lift in terms.lifts.items()),
+        *(pl.Series(lift_column(name), lift) for name, lift in terms.lifts.items()),
         probability=model.curves["model"](scores["model"]),
         score=scores["model"],
         lift=model.weights.lift(terms),
@@ -185,8 +185,9 @@ def evaluate_rows(predictor: Predictor, scored: pl.DataFrame) -> Evaluation:
         **count_pairs(rows, model.target),
         "inputs": _inputs(model, verdict.adds),
         "pair_accuracy_without": {
-            name: pair_accuracy(rows, scores["model"] - lift, model.target)
-            for name, lift in _by_contender(rows.with_columns(pl.col(f"^{_LIFT}.*$").fill_null(0)), _LIFT).items()
+            name: pair_accuracy(rows, scores["model"] - rows[lift_column(name)].fill_null(0).to_numpy(), model.target)
+            for name in model.inputs
+            if lift_column(name) in rows.columns
         },
         "content_adds": verdict.adds,
         "content_gain": verdict.gain,

@@ -32,6 +32,7 @@ from popnet.reports.tables import write_table
 from popnet.results import Facts
 from popnet.settings import Settings, compose_settings, updated
 from popnet.terms.protocol import Term
+from popnet.threads import torch_threads
 from popnet.training.run_folder import RunFolder, fingerprint
 
 if TYPE_CHECKING:
@@ -202,7 +203,7 @@ def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
     from popnet.training.logs import opened_logger
 
     inputs, settings, checkpoints = data.inputs, data.settings, folder.unfinished / "checkpoints"
-    with launch.torch_threads(), opened_logger(settings.logger, folder.results) as logger:
+    with torch_threads(), opened_logger(settings.logger, folder.results) as logger:
         start, stages = data.start(checkpoints, logger)
         for name in settings.finetune.inputs:
             stages.fine_tune(inputs[name], data.videos.split("train", "val"))
@@ -218,18 +219,17 @@ def _fit(data: TrainingData, folder: RunFolder, facts: Facts) -> None:
 
 
 def _history(data: TrainingData, fit: "Fit") -> pl.DataFrame:
-    """What the run keeps of every mature row, with lifts from a fit that did not see it."""
-    from popnet.api.evaluating import past_for_testing
-    from popnet.predictor.model import lift_column
+    """What the run keeps of every mature row. The train and val rows have lifts from a fit that did not see them."""
     from popnet.predictor.storage import history_columns
 
-    model, lifts, unseen = fit.model, fit.lifts, data.videos.split("test", "gap")
-    described = model.describe(data.known)
-    if len(unseen) and (names := [name for name in data.inputs if lift_column(name) in lifts.columns]):
-        past = past_for_testing(described, model, data.settings.min_age_days)
-        found = {lift_column(name): lift for name, lift in model.scores(unseen, past, lifts=names).lifts.items()}
-        lifts = pl.concat([lifts, unseen.frame.select("position", **found)])
-    return history_columns(described.join(lifts, "position", "left", maintain_order="left"), data.inputs)
+    described = fit.model.describe(data.known)
+    return history_columns(described.join(fit.lifts, "position", "left", maintain_order="left"), data.inputs)
+
+
+def _with_lifts(known: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
+    """The history, with the lifts of the rows that were scored for testing."""
+    names = [name for name in known.select(pl.selectors.ends_with("_lift")).columns if name in scored.columns]
+    return known.with_columns(known[name].clone().scatter(scored["position"], scored[name]) for name in names)
 
 
 def _cross_validate(data: TrainingData, checkpoints: Path) -> list[pl.DataFrame]:
@@ -258,7 +258,7 @@ def _without_passwords(entry: dict[str, Any]) -> dict[str, Any]:
 def _report(stored: "Stored", videos: Videos, folds: list[pl.DataFrame], folder: Path, logger: "Logger | None") -> None:
     from popnet.api.evaluating import evaluate_rows, past_for_testing, score_for_testing
     from popnet.predictor.predictor import Predictor
-    from popnet.predictor.storage import save_model, save_record
+    from popnet.predictor.storage import save_history, save_model, save_record
     from popnet.terms.past import Past
     from popnet.training.logs import log_results
 
@@ -267,12 +267,14 @@ def _report(stored: "Stored", videos: Videos, folds: list[pl.DataFrame], folder:
     save_model(folder, stored)
     # The figures come from the saved files, by the path that every later score takes.
     predictor = Predictor(RunFiles(folder), trust=True)
+    past = past_for_testing(predictor.known, predictor.model, stored.settings.min_age_days)
+    unseen = score_for_testing(predictor.model, videos.split("test", "gap"), past)
+    save_history(folder, _with_lifts(stored.known, unseen))
     if folds:
         evaluation = evaluate_rows(predictor, pl.concat(folds, how="diagonal").sort("position"))
         evaluation.metrics["folds"] = len(folds)
     else:
-        past = past_for_testing(predictor.known, predictor.model, stored.settings.min_age_days)
-        evaluation = evaluate_rows(predictor, score_for_testing(predictor.model, videos.split("test"), past))
+        evaluation = evaluate_rows(predictor, unseen.filter(split="test"))
     evaluation.write(folder, predictor)
     if logger:
         log_results(logger, predictor, evaluation.metrics, videos.split("val"))

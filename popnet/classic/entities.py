@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from popnet.devices import gpu
 from popnet.encoders.contextual import Context
 from popnet.encoders.hub import from_hub
-from popnet.encoders.words import open_tokenizer
+from popnet.encoders.subwords import open_tokenizer
 
 _REPOSITORY, _REVISION = "dslim/bert-base-NER", "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc"
 _MOST_TOKENS = 24

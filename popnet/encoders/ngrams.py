@@ -5,60 +5,59 @@ scikit-learn's vectorisers loop in Python, which is several times slower, and co
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from popnet.threads import in_threads
+
 BUCKETS = 2**22
 _BASE = 0x9E3779B97F4A7C15
-_CHUNK_TEXTS = 2_000
+_CHUNK_TEXTS = 1_000  # so that a text and a bucket fit 32 bits, which sort twice as fast
 _FEW_TEXTS = 1_000
 # One Chinese or Japanese character is a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
 _MARK = r"[^\w\s]"  # or emoji
 
 
-def _code_points(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+def _code_points(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
     """All characters in a row, each text between spaces, and the text that each belongs to."""
     padded = [f" {text} " if text else "" for text in texts.to_list()]
     codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
-    return codes, np.repeat(np.arange(len(padded)), np.fromiter(map(len, padded), np.intp, len(padded)))
-
-
-def _presence(
-    codes: NDArray[np.uint64], owner: NDArray[np.intp], starts: NDArray[np.intp], ends: NDArray[np.intp], texts: int
-) -> sparse.csr_array:
-    """Hashes each span of characters from prefix sums, modulo 2**64. Spans that cross texts are dropped."""
-    inside = owner[starts] == owner[ends - 1]
-    starts, ends = starts[inside], ends[inside]
-    powers, inverses = (np.full(len(codes), base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64)))
-    prefix = np.concatenate([np.zeros(1, np.uint64), (codes * powers).cumsum()])
-    hashes = (prefix[ends] - prefix[starts]) * inverses[starts]
-    buckets = ((hashes ^ (hashes >> np.uint64(29))) * np.uint64(_BASE) >> np.uint64(42)).astype(np.int64)
-    cells = np.sort(owner[starts] * BUCKETS + buckets)
-    cells = cells[np.diff(cells, prepend=-1) > 0]
-    bounds = np.searchsorted(cells, np.arange(texts + 1) * BUCKETS).astype(np.int32)
-    return sparse.csr_array(
-        (np.ones(len(cells), np.float32), (cells % BUCKETS).astype(np.int32), bounds), (texts, BUCKETS)
+    return codes, np.repeat(
+        np.arange(len(padded), dtype=np.uint32), np.fromiter(map(len, padded), np.intp, len(padded))
     )
 
 
+def _presence(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> sparse.csr_array:
+    """Hashes each span of characters from prefix sums, modulo 2**64. Spans that cross texts are dropped."""
+    codes, owner = _code_points(texts)
+    powers, inverses = (np.full(len(codes), base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64)))
+    through = (codes * powers).cumsum()
+    before = through - codes * powers
+    # A word's span runs from space to space, so that the pad between two texts is no word.
+    edges = np.flatnonzero(codes == ord(" ")) if of_words else slice(None)
+    before, through, inverses, owner = (each[edges] for each in (before, through, inverses, owner))
+    found = []
+    for size in sizes:
+        reach = size if of_words else size - 1
+        first, last = slice(max(0, len(owner) - reach)), slice(reach, None)
+        hashes = (through[last] - before[first]) * inverses[first]
+        buckets = ((hashes ^ (hashes >> np.uint64(29))) * np.uint64(_BASE) >> np.uint64(42)).astype(np.uint32)
+        found.append((owner[first] * BUCKETS + buckets)[owner[first] == owner[last]])
+    cells = np.sort(np.concatenate(found))
+    cells = cells[np.diff(cells, prepend=~cells[:1]) != 0]
+    bounds = np.searchsorted(cells, np.arange(len(texts) + 1, dtype=np.uint32) * BUCKETS).astype(np.int32)
+    columns = (cells & (BUCKETS - 1)).view(np.int32)
+    return sparse.csr_array((np.ones(len(cells), np.float32), columns, bounds), (len(texts), BUCKETS))
+
+
 def _grams(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> sparse.csr_array:
-    chunks = [sparse.csr_array((0, BUCKETS), dtype=np.float32)]
-    for first in range(0, len(texts), _CHUNK_TEXTS):
-        chunk = texts.slice(first, _CHUNK_TEXTS)
-        codes, owner = _code_points(chunk)
-        edges = np.flatnonzero(codes == ord(" ")) if of_words else np.arange(len(codes) + 1)
-        starts, ends = (
-            np.concatenate([edges[:-size] for size in sizes]),
-            np.concatenate([edges[size:] for size in sizes]),
-        )
-        # A word's span takes in the space after it, so that the pad between two texts is no word.
-        chunks.append(_presence(codes, owner, starts, ends + of_words, len(chunk)))
-    return sparse.vstack(chunks, format="csr")
+    chunks = [texts.slice(first, _CHUNK_TEXTS) for first in range(0, max(1, len(texts)), _CHUNK_TEXTS)]
+    return sparse.vstack(in_threads(partial(_presence, sizes=sizes, of_words=of_words), chunks), format="csr")
 
 
 def plain_words(texts: pl.Series) -> pl.Series:

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from popnet.console import progress
 from popnet.encoders.hub import BOTH_TOWERS_FILE, CLIP, TWO_TOWERS, from_hub
-from popnet.encoders.words import open_tokenizer
+from popnet.encoders.subwords import open_tokenizer
 
 _LAYERS, _HEAD_WIDTH, _BATCH = 12, 64, 16
 _CLIP_TOKENS, _SIGLIP_TOKENS = 77, 64

@@ -5,14 +5,12 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from popnet.encoders.sequences import Sequences
+from popnet.encoders.subwords import Subwords
 
 _GLOVE_TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -28,18 +26,11 @@ class Word:
     tokens: int
 
 
-@lru_cache(maxsize=2)  # a large vocabulary takes a second to compile
-def open_tokenizer(description: str) -> Any:
-    tokenizer: Any = Tokenizer.from_str(description)
-    # transformers needs tokenizers 0.x, which has no such step, and users may have both.
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-
-
 class Words:
     def __init__(self, folder: Path, max_tokens: int, device: str | None = None, tuned: bytes | None = None) -> None:
         """`folder` is as `word_files` prepares it. The rest is for contextual vectors."""
         self._max_tokens = max_tokens
-        self.context, self._subwords = None, None
+        self.context, self.subwords = None, None
         if (folder / "config.json").exists():
             from popnet.encoders.contextual import Context
 
@@ -47,15 +38,14 @@ class Words:
         else:
             self._vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
         if (folder / "tokenizer.json").exists():
-            self._subwords = open_tokenizer((folder / "tokenizer.json").read_text(encoding="utf-8"))
+            self.subwords = Subwords(folder / "tokenizer.json")
         else:
             words = json.loads((folder / "words.json").read_text(encoding="utf-8"))
             self._ids = {word: row for row, word in reversed(list(enumerate(words)))}
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        if self._subwords:
-            encodings = self._subwords.encode_batch(texts, add_special_tokens=False)
-            return [encoding.ids for encoding in encodings]
+        if self.subwords:
+            return self.subwords.ids(texts)
         unknown = len(self._vectors) - 1
         tokens = (_GLOVE_TOKEN.findall(text.lower().replace("’", "'")) for text in texts)
         return [[self._ids.get(token, unknown) for token in text] for text in tokens]
@@ -67,13 +57,13 @@ class Words:
 
     def states_before(self, headlines: Sequence[str | None], last_layers: int) -> Sequences:
         """What the last layers of a contextual model read, with the marks that open and close each text."""
-        assert self.context and self._subwords
-        return self.context.states_before(self._read_ids(headlines), tuple(self._subwords.encode("").ids), last_layers)
+        assert self.context and self.subwords
+        return self.context.states_before(self._read_ids(headlines), self.subwords.marks, last_layers)
 
     def encode(self, headlines: Sequence[str | None]) -> Sequences:
         ids = self._read_ids(headlines)
-        if self.context and self._subwords:
-            return self.context.encode(ids, tuple(self._subwords.encode("").ids))
+        if self.context and self.subwords:
+            return self.context.encode(ids, self.subwords.marks)
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
         index = np.zeros((len(ids), lengths.max(initial=1)), np.int32)
         index[np.arange(index.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(ids), np.int32)
@@ -85,10 +75,8 @@ class Words:
         words = []
         for chunk, ids in zip(chunks, self.token_ids([chunk[0] for chunk in chunks]), strict=True):
             sizes = []
-            if self._subwords and _UNSPACED_SCRIPT.search(chunk[0]):
-                sizes = [
-                    len((self._subwords.id_to_token(token) or "").replace("<unk>", "?").lstrip("▁")) for token in ids
-                ]
+            if self.subwords and _UNSPACED_SCRIPT.search(chunk[0]):
+                sizes = [len(self.subwords.piece(token).replace("<unk>", "?").lstrip("▁")) for token in ids]
             if sum(sizes) != len(chunk[0]):
                 words.append(Word(chunk.start(), chunk.end(), len(ids)))
                 continue

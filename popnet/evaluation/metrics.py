@@ -3,20 +3,20 @@
 Each measure takes `counts` [resamples, videos], how often a resample holds each video, and returns [resamples].
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
 from popnet.data.targets import Target
 from popnet.evaluation.pairs import Floats, arm_pairs, channel_pairs, listed_pairs, pair_count, pick_gain
 from popnet.evaluation.units import effective_count
 from popnet.results import Measures, PairCounts
+from popnet.threads import in_threads
 
 RESAMPLES = 400
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 400_000  # which stay in a cache
 _CALIBRATION_BINS = 10
 
 
@@ -26,14 +26,19 @@ def _ratio(top: Floats, bottom: Floats, otherwise: float) -> Floats:
 
 def _by_level(levels: NDArray[np.intp], counts: Floats) -> Floats:
     """Sums `counts` over videos of the same level: [resamples, levels]."""
-    return counts @ sparse.csr_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
+    return np.array([np.bincount(levels, each) for each in counts])
 
 
-def _ranks(values: Floats, counts: Floats) -> Floats:
+def _levels(values: Floats) -> NDArray[np.intp]:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _ranks(levels: NDArray[np.intp], counts: Floats) -> Floats:
     """Mean ranks within each resample, centred: [resamples, videos]."""
-    levels = np.unique(values, return_inverse=True)[1]
     tied = _by_level(levels, counts)
-    return (tied.cumsum(axis=1) - tied / 2 - counts.sum(axis=1, keepdims=True) / 2)[:, levels]
+    ranks = tied.cumsum(axis=1)
+    ranks -= (tied + ranks[:, -1:]) / 2
+    return ranks.take(levels, axis=1)
 
 
 def _correlation(first: Floats, second: Floats, counts: Floats) -> Floats:
@@ -46,7 +51,7 @@ def _correlation(first: Floats, second: Floats, counts: Floats) -> Floats:
 def spearman(scores: Floats, outcomes: Floats) -> float:
     """0 where either is constant."""
     once = np.ones((1, len(scores)))
-    return float(_correlation(_ranks(scores, once), _ranks(outcomes, once), once)[0])
+    return float(_correlation(_ranks(_levels(scores), once), _ranks(_levels(outcomes), once), once)[0])
 
 
 def calibration_bins(probabilities: Floats) -> NDArray[np.intp]:
@@ -54,16 +59,16 @@ def calibration_bins(probabilities: Floats) -> NDArray[np.intp]:
 
 
 def _measures(
-    scores: Floats, probabilities: Floats, outcome_ranks: Floats, labels: NDArray[np.bool_], counts: Floats
+    levels: NDArray[np.intp], probabilities: Floats, outcome_ranks: Floats, labels: NDArray[np.bool_], counts: Floats
 ) -> dict[str, Floats]:
     total, popular, called = counts.sum(axis=1), counts @ labels, probabilities > 0.5
-    ranks = _ranks(scores, counts)
+    ranks = _ranks(levels, counts)
     gaps = _by_level(calibration_bins(probabilities), counts * (probabilities - labels))
     return {
         "accuracy": counts @ (called == labels) / total,
         "spearman": _correlation(ranks, outcome_ranks, counts),
         "auc": 0.5 + _ratio((counts * ranks) @ labels, popular * (total - popular), np.nan),
-        "f1": _ratio(2 * counts @ (called & labels), counts @ called + popular, 0.0),
+        "f1": _ratio(2 * (counts @ (called & labels)), counts @ called + popular, 0.0),
         "calibration_error": np.abs(gaps).sum(axis=1) / total,
     }
 
@@ -96,16 +101,14 @@ def _pair_accuracy(pairs: Floats, right: Floats, counts: Floats, reach: Floats) 
     if not pairs.any():
         return np.full(len(counts), np.nan)
     accuracy = right.sum() / pairs.sum()
-    return accuracy + (counts - 1) @ (reach * (right - accuracy * pairs)) / pairs.sum()
+    return accuracy + (counts @ (pulls := reach * (right - accuracy * pairs)) - pulls.sum()) / pairs.sum()
 
 
-def _resamples(units: NDArray[np.int64]) -> Iterator[Floats]:
-    """The rows as they are, then the resamples."""
-    yield np.ones((1, len(units)))
-    random, at_once, count = np.random.default_rng(0), max(1, _CELLS_AT_ONCE // len(units)), units.max() + 1
-    for first in range(0, RESAMPLES, at_once):
-        drawn = random.integers(count, size=(min(at_once, RESAMPLES - first), count))
-        yield np.array([np.bincount(row, minlength=count) for row in drawn], float)[:, units]
+def _resamples(units: NDArray[np.int64], numbers: range) -> Floats:
+    """Resample 0 is the rows as they are."""
+    count = units.max() + 1
+    drawn = (np.random.default_rng(each).integers(count, size=count) if each else np.arange(count) for each in numbers)
+    return np.array([np.bincount(each, minlength=count) for each in drawn], float).take(units, axis=1)
 
 
 def _widened(samples: Floats, units: NDArray[np.int64]) -> Floats:
@@ -124,20 +127,28 @@ def sample_measures(
     subtracted for a paired interval. `rows` needs `y`, `label`, `unit`, and `channel` or the columns of a test."""
     # Scores that differ by rounding alone are ties.
     scores = {name: values.round(6) for name, values in scores.items()}
-    shares = {name: _pair_shares(rows, values, target) for name, values in scores.items()}
-    parts: dict[str, list[dict[str, Floats]]] = {name: [] for name in scores}
-    units = np.unique(rows["unit"].to_numpy(), return_inverse=True)[1]
+    shares = dict(
+        zip(scores, in_threads(lambda values: _pair_shares(rows, values, target), scores.values()), strict=True)
+    )
+    levels = {name: _levels(values) for name, values in scores.items()}
+    units, outcomes, labels = _levels(rows["unit"].to_numpy()), _levels(rows["y"].to_numpy()), rows["label"].to_numpy()
     partners = group_numbers(rows, "test" if target.divisor.compares_arms else "channel")
     reach = 2 - np.minimum(np.bincount(units)[units] / np.bincount(partners)[partners], 1)
-    for counts in _resamples(units):
-        outcome_ranks = _ranks(rows["y"].to_numpy(), counts)
-        for name, values in scores.items():
-            measures = _measures(values, probabilities[name], outcome_ranks, rows["label"].to_numpy(), counts)
-            measures |= {key: _pair_accuracy(*pairs, counts, reach) for key, pairs in shares[name].items()}
-            parts[name].append(measures)
+
+    def measured(numbers: range) -> dict[str, dict[str, Floats]]:
+        counts = _resamples(units, numbers)
+        outcome_ranks = _ranks(outcomes, counts)
+        return {
+            name: _measures(levels[name], probabilities[name], outcome_ranks, labels, counts)
+            | {key: _pair_accuracy(*pairs, counts, reach) for key, pairs in shares[name].items()}
+            for name in scores
+        }
+
+    numbers, at_once = range(1 + RESAMPLES), max(1, _CELLS_AT_ONCE // len(units))
+    parts = in_threads(measured, (numbers[first : first + at_once] for first in numbers[::at_once]))
     return {
-        name: {key: _widened(np.concatenate([part[key] for part in each]), units) for key in each[0]}
-        for name, each in parts.items()
+        name: {key: _widened(np.concatenate([part[name][key] for part in parts]), units) for key in parts[0][name]}
+        for name in scores
     }
 
 

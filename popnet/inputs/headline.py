@@ -125,8 +125,9 @@ class Headline(Input):
         from popnet.nets.branches import Branch, WordEncoder
         from popnet.nets.pooling import AttentionPool
 
-        encoder = WordEncoder(features=width, width=self.settings.model.width)
-        return Branch(encoder=encoder, pool=AttentionPool(encoder.width), dropout=self.settings.model.dropout)
+        model = self.settings.model
+        encoder = WordEncoder(features=width, width=model.width, most_features=model.word_width)
+        return Branch(encoder=encoder, pool=AttentionPool(encoder.width), dropout=model.dropout)
 
     def representations(self) -> list["Representation"]:
         from popnet.inputs.representations import MeanVector, Ngrams

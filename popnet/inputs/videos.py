@@ -1,12 +1,16 @@
 """Rows together with their inputs' vectors."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from popnet.console import progress
 from popnet.encoders.sequences import Rows, Sequences
+from popnet.threads import in_threads
+
+_BATCH = 8192  # videos
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,23 @@ class Videos:
 
     def select(self, rows: Rows) -> "Videos":
         return Videos(self.frame[rows], {name: sequences.select(rows) for name, sequences in self.inputs.items()})
+
+    def in_batches[Found](self, title: str, work: Callable[["Videos"], Found]) -> tuple[list[Found], Rows]:
+        """What `work` makes of each batch, on all cores; and where each video is among the batches' rows.
+
+        Neighbours in a channel share a batch, since they share most of their history.
+        """
+        if len(self) <= _BATCH:
+            return [work(self)], np.arange(len(self))
+        order = self.frame.select(pl.arg_sort_by("channel", "format", "published")).to_series().to_numpy()
+
+        def batch(rows: Rows) -> Found:
+            found = work(self.select(rows))
+            bar.update(len(rows))
+            return found
+
+        with progress(title, len(self), "video") as bar:
+            return in_threads(batch, np.array_split(order, -(-len(self) // _BATCH))), np.argsort(order)
 
     def repeated(self, count: int) -> "Videos":
         """Copies of the first video. They keep its identity, so they never meet it in the history."""

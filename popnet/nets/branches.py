@@ -10,6 +10,7 @@ from popnet.nets.pooling import AttentionPool
 
 _FEATURE_SCALE = 0.1  # thousands of features at unit scale would overfit within one epoch
 _FEATURE_DROPOUT = 0.5
+_NARROWING_GAIN, _NARROWING_SCALE = 10, 0.3
 _WORD_DROPOUT, _DIMENSION_DROPOUT = 0.15, 0.1
 
 
@@ -82,19 +83,33 @@ class RegionEncoder(FrameEncoder):
         return encoded + self.pool(regions, torch.ones_like(regions[..., 0]).bool()).embedding.reshape_as(encoded)
 
 
+class Narrowing(nn.Module):
+    """A linear map to fewer features. Its weights are large and scaled down, so it learns more slowly than the LSTM."""
+
+    def __init__(self, features: int, fewer: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(fewer, features), _NARROWING_GAIN))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return nn.functional.linear(vectors, self.weight * _NARROWING_SCALE)
+
+
 class WordEncoder(nn.Module):
     """A bidirectional LSTM, as two plain ones: packed sequences would lose the CPU's fused kernel."""
 
-    def __init__(self, *, features: int, width: int) -> None:
+    def __init__(self, *, features: int, width: int, most_features: int | None = None) -> None:
         super().__init__()
+        self.narrowing: nn.Module = nn.Identity()
+        if most_features and features > most_features:
+            self.narrowing, features, width = Narrowing(features, most_features), most_features, width // 2
         self.width = 2 * width
         self.forwards = nn.LSTM(features, width, batch_first=True)
         self.backwards = nn.LSTM(features, width, batch_first=True)
 
     def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
-        """[batch, tokens, features] to [batch, tokens, 2 * width]. Padding must come last."""
+        """[batch, tokens, features] to [batch, tokens, self.width]. Padding must come last."""
+        vectors = self.narrowing(vectors.float()).float()
         batch, length, features = vectors.shape
-        vectors = vectors.float()
         if self.training:
             vectors = _drop(vectors, uniform((batch, 1, features), vectors.device), _DIMENSION_DROPOUT) / (
                 1 - _DIMENSION_DROPOUT

@@ -1,12 +1,14 @@
 """The score: a baseline, plus the weighted terms."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from popnet.data.targets import Target
+from popnet.encoders.sequences import Rows
 from popnet.evaluation.calibration import Curve, Range
 from popnet.evaluation.ties import Closeness
 from popnet.inputs.collection import Inputs
@@ -89,7 +91,12 @@ class Model:
 
     def describe(self, videos: Videos) -> pl.DataFrame:
         """The frame, with all that a history must keep of each video's content."""
-        return videos.frame.with_columns(column for term in self.terms.values() for column in term.describe(videos))
+
+        def described(batch: Videos) -> pl.DataFrame:
+            return batch.frame.with_columns(column for term in self.terms.values() for column in term.describe(batch))
+
+        frames, places = videos.in_batches("Describing", described)
+        return pl.concat(frames)[places]
 
     def _baseline_value(self, frame: pl.DataFrame, expectation: Expectation) -> Floats:
         """A video that has yet to mature starts from its channel's usual, as far as the channel is known.
@@ -106,6 +113,9 @@ class Model:
 
         Only `of_all` asks the terms that have no weight, and the terms' parts. `lifts` names inputs.
         """
+        return _joined(*videos.in_batches("Scoring", lambda batch: self._scores(batch, past, of_all, lifts)))
+
+    def _scores(self, videos: Videos, past: Past, of_all: bool, lifts: Collection[str]) -> Scores:
         expectation, frame, styles = past.expect(videos.frame), videos.frame, past.styles(self.inputs)
         doubts, headline = styles.doubts(frame) if styles else Doubts.none(len(videos)), self.inputs.headline
         asked = {name: term for name, term in self.terms.items() if of_all or self.weights.terms[name]}
@@ -137,6 +147,16 @@ class Model:
 
     def score(self, videos: Videos, past: Past) -> Floats:
         return self.weights.score(self.scores(videos, past))
+
+
+def _joined(batches: list[Any], places: Rows) -> Any:
+    """Arrays [videos, ...], or dicts or dataclasses of them."""
+    first = batches[0]
+    if isinstance(first, dict):
+        return {key: _joined([batch[key] for batch in batches], places) for key in first}
+    if is_dataclass(first):
+        return replace(first, **_joined(list(map(vars, batches)), places))  # type: ignore[type-var]
+    return np.concatenate(batches)[places]
 
 
 def lift_column(name: str) -> str:

@@ -56,6 +56,13 @@ def save_record(run: Path, stored: Stored) -> None:
     (run / RECORD).write_text(json.dumps(record, default=asdict, indent=1), encoding="utf-8")
 
 
+def save_history(run: Path, known: pl.DataFrame) -> None:
+    history = io.BytesIO()  # polars would report a full disk as an error of its own
+    known.write_parquet(history)
+    (run / HISTORY).parent.mkdir(exist_ok=True)
+    (run / HISTORY).write_bytes(history.getbuffer())
+
+
 def save_model(run: Path, stored: Stored) -> None:
     """`run` has no model yet."""
     for kind, parts in ((INPUTS, stored.inputs if stored.inputs.encoded else {}), (TERMS, stored.model.terms)):
@@ -64,10 +71,7 @@ def save_model(run: Path, stored: Stored) -> None:
             part.save(run / kind / name)
             with suppress(OSError):  # it holds files
                 (run / kind / name).rmdir()
-    history = io.BytesIO()  # polars would report a full disk as an error of its own
-    stored.known.write_parquet(history)
-    (run / HISTORY).parent.mkdir(exist_ok=True)
-    (run / HISTORY).write_bytes(history.getbuffer())
+    save_history(run, stored.known)
     save_record(run, stored)
 
 

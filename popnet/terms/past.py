@@ -1,5 +1,6 @@
 """A history, with what the baseline works out from it once."""
 
+import threading
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ class Past:
         # These are averaged over a channel's past as its outcomes are: see `Expectation.usual_content`.
         self.content_columns = [name for name in history.frame.columns if name.endswith("_content")]
         self.memos: dict[str, Any] = {}  # what a term has worked out from this history, by the term's name
-        self._last: tuple[pl.DataFrame, Expectation] | None = None
+        self._last = threading.local()
         self._styles: Styles | None = None
 
     @cached_property
@@ -37,8 +38,8 @@ class Past:
         return self._styles
 
     def expect(self, frame: pl.DataFrame) -> Expectation:
-        """The model and its terms each ask about the same frame, so the last answer is kept."""
-        if (last := self._last) is None or last[0] is not frame:
+        """The model and its terms each ask about the same frame, so each thread keeps its last answer."""
+        if getattr(last := self._last, "frame", None) is not frame:
             expectation = self._baseline(frame, self.history, self._remembered)
-            last = self._last = frame, drifted(expectation, frame, self.history, self.surprises)
-        return last[1]
+            last.frame, last.expectation = frame, drifted(expectation, frame, self.history, self.surprises)
+        return last.expectation

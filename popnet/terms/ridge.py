@@ -1,5 +1,6 @@
 """Ridge regression that learns from differences within groups, for many folds and penalties at once."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -7,8 +8,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from popnet.inputs.representations import Matrix
+from popnet.threads import in_threads
 
 _STEPS, _TOLERANCE = 40, 1e-4
+_CELLS_A_BAND = 1_000_000
 
 
 def within_groups(groups: NDArray[np.intp], rows: NDArray[np.bool_], prior_count: float) -> Callable[[Matrix], Matrix]:
@@ -17,6 +20,16 @@ def within_groups(groups: NDArray[np.intp], rows: NDArray[np.bool_], prior_count
     chosen = rows.astype(np.float32)
     share = 1 / np.maximum(members @ chosen + np.float32(prior_count), 1)
     return lambda values: (values - (share * (members @ (values * chosen)))[groups]) * chosen
+
+
+def _bands(features: Matrix) -> list[tuple[slice, Matrix]]:
+    """Runs of features, each as [features, rows]. Both products then jump about in the rows, which fit a cache."""
+    if not sparse.issparse(features):
+        return [(slice(None), features.T)]
+    transposed = features.T.tocsr()
+    cells = np.arange(_CELLS_A_BAND, transposed.nnz, _CELLS_A_BAND)
+    cuts = [0, *np.searchsorted(transposed.indptr, cells), transposed.shape[0]]
+    return [(slice(*ends), transposed[slice(*ends)]) for ends in itertools.pairwise(cuts)]
 
 
 def fit_ridges(
@@ -34,10 +47,14 @@ def fit_ridges(
     solved by conjugate gradients with all fits sharing each pass over the matrix.
     """
     without_levels = within_groups(groups, fitted, prior_count)
-    transposed = features.T.tocsr() if sparse.issparse(features) else features.T
+    bands = _bands(features)
+
+    def scores(weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.sum(in_threads(lambda band: band[1].T @ weights[band[0]], bands), axis=0)
 
     def gradient(values: NDArray[np.float32]) -> NDArray[np.float32]:
-        return transposed @ without_levels(values)
+        centred = without_levels(values)
+        return np.concatenate(in_threads(lambda band: band[1] @ centred, bands))
 
     means = outcomes @ fitted / np.maximum(fitted.sum(axis=0), 1)
     residual = gradient((outcomes[:, None] - means).astype(np.float32))
@@ -46,7 +63,7 @@ def fit_ridges(
     for _ in range(_STEPS):
         if (size <= _TOLERANCE * first_size).all():
             break
-        curved = gradient(features @ direction) + penalties.astype(np.float32) * direction
+        curved = gradient(scores(direction)) + penalties.astype(np.float32) * direction
         step = size / (np.einsum("fk,fk->k", direction, curved) + 1e-30)
         weights += step * direction
         residual -= step * curved

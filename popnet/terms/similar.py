@@ -16,12 +16,13 @@ from scipy import linalg, sparse
 
 from popnet.data.history import History, series_name
 from popnet.inputs.representations import Matrix, Representation
-from popnet.launch import one_blas_thread
 from popnet.terms.kernel import Kernel, likeness
+from popnet.threads import in_threads, one_blas_thread
 
 _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predecessors
 _SHOWN_DEPTH = 5000  # the videos that are shown as similar may be older
 _FEW_PASTS = 32  # slopes are worked out for each distinct past, which pays where many videos share one
+_STRIDE = 32  # rows
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
@@ -41,6 +42,19 @@ class _Block:
     parts: dict[str, _Part]
     whitening: NDArray[np.float32]  # [past, past], the inverse of the covariance's Cholesky factor
     weights: NDArray[np.float32]  # [past + 1, past]: row p regresses on the first p videos
+
+
+def _prefix_sums(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[rows + 1, columns]: row p sums the first p. NumPy's cumsum down a matrix is several times slower."""
+    count, width = rows.shape
+    sums = np.zeros((-(-(count + 1) // _STRIDE) * _STRIDE, width), np.float32)
+    sums[1 : count + 1] = rows
+    strides = sums.reshape(-1, _STRIDE, width)
+    for row in range(1, _STRIDE):
+        strides[:, row] += strides[:, row - 1]
+    for stride in range(1, len(strides)):
+        strides[stride] += strides[stride - 1, -1]
+    return sums[: count + 1]
 
 
 class Similar:
@@ -67,12 +81,12 @@ class Similar:
         features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
         used: NDArray[np.intp] | slice = slice(None)
         if sparse.issparse(features):
-            used = np.unique(features.indices)
+            used = np.flatnonzero(np.bincount(features.indices))
             features = features[:, used]
         series = self._series[first:last]
         among = likeness(features, features, decay) * (series[:, None] == series)
         np.fill_diagonal(among, 0)
-        return _Part(features, used, np.vstack([np.zeros_like(among[0]), among.cumsum(axis=0)])), among
+        return _Part(features, used, _prefix_sums(among)), among
 
     @one_blas_thread()
     def _factorise(self, number: int, first: int, last: int) -> _Block:
@@ -84,8 +98,7 @@ class Similar:
         np.fill_diagonal(covariance, sum(kernel.variances.values()) + kernel.level + 1)
         whitening = linalg.lapack.strtri(linalg.cholesky(covariance, lower=True, check_finite=False), lower=True)[0]
         whitened = whitening @ self._surprises[first:last].astype(np.float32)
-        weights = np.vstack([np.zeros_like(whitened), (whitening * whitened[:, None]).cumsum(axis=0)])
-        return _Block(parts, whitening, weights)
+        return _Block(parts, whitening, _prefix_sums(whitening * whitened[:, None]))
 
     @cached_property
     def _positions(self) -> dict[tuple[str, str, str], list[int]]:
@@ -119,18 +132,22 @@ class Similar:
         last = np.where(
             is_short, np.minimum(first + 2 * _PACK, len(self._series)), np.minimum(series_end, first + _DEPTH + _STEP)
         )
-        asked = defaultdict(list)  # block, and how many are left out of it: rows, each with its past in the block
+        asked: dict[tuple[int, int], dict[int, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
         bounds = np.column_stack([known, first, last, start, end]).tolist()
         for (row, begin, stop, oldest, newest), kin in zip(bounds, self._kin(videos[known]), strict=True):
             left_out = [position - begin for position in kin if oldest <= position < newest]
-            asked[begin, stop, len(left_out)].append([row, oldest - begin, newest - begin, *left_out])
-        for (begin, stop, _), group in sorted(asked.items()):
-            rows, spans = np.array(group)[:, 0], np.array(group)[:, 1:]
-            pasts, past_of = np.unique(spans, axis=0, return_inverse=True)
-            for number, kernel in enumerate(self._kernels):
-                if own := {name: matrices[name][rows] for name in kernel.variances if name in matrices}:
-                    for name, lift in _predict(self._block(number, begin, stop), kernel, pasts, past_of, own).items():
-                        lifts[name][rows] = lift
+            asked[begin, stop][len(left_out)].append([row, oldest - begin, newest - begin, *left_out])
+
+        def answer(block: tuple[int, int]) -> None:
+            """For its rows, each with its past in the block. Those that leave out as many go together."""
+            for group in map(np.array, asked[block].values()):
+                rows, (pasts, past_of) = group[:, 0], np.unique(group[:, 1:], axis=0, return_inverse=True)
+                for number, kernel in enumerate(self._kernels):
+                    if own := {name: matrices[name][rows] for name in kernel.variances if name in matrices}:
+                        for name, lift in _predict(self._block(number, *block), kernel, pasts, past_of, own).items():
+                            lifts[name][rows] = lift
+
+        in_threads(answer, asked)
         return lifts
 
     def nearest(self, video: pl.DataFrame, matrices: dict[str, Matrix], count: int) -> pl.DataFrame:

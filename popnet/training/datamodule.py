@@ -16,7 +16,7 @@ from popnet.nets.noise import Shard
 from popnet.terms.baseline import Floats
 
 _LEAST_STEPS, _LEAST_BATCH = 32, 16
-_BATCHES_SORTED_TOGETHER = 8
+_BATCHES_SORTED_TOGETHER = 32
 _UPLOAD_ROWS = 1024
 _GPU_SHARE = 0.5  # of its free memory
 

@@ -88,6 +88,8 @@ def _warm_up(service: Service) -> None:
     for each in inputs.pictures.values():
         each.encoder.maps(np.zeros((1, SIDE, SIDE, 3), np.uint8))
     if inputs.headline:
+        if inputs.encoded and (subwords := inputs.headline.words.subwords):
+            subwords.compile()
         service.run.predict(headline="a headline", channel=predictor.channels.table["channel"][0])
 
 
