@@ -113,6 +113,7 @@ class Model:
 
         Only `of_all` asks the terms that have no weight, and the terms' parts. `lifts` names inputs.
         """
+        past.styles(self.inputs)  # once, and not in each thread
         return _joined(*videos.in_batches("Scoring", lambda batch: self._scores(batch, past, of_all, lifts)))
 
     def _scores(self, videos: Videos, past: Past, of_all: bool, lifts: Collection[str]) -> Scores:

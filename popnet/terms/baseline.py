@@ -93,7 +93,8 @@ class Baseline:
         means = np.zeros((videos.height, len(kinds), values.shape[1]))
         count, squares = np.zeros(videos.height), np.zeros(videos.height)
         for block in history.recall(videos, _DEPTH):
-            past = values[block.past] * block.known[..., None]  # [videos, depth, columns]
+            past = values.take(block.past, axis=0)  # [videos, depth, columns]
+            past[~block.known] = 0
             fading = np.stack([np.exp(-np.arange(past.shape[1]) / memory) for memory, _ in kinds])  # [kinds, depth]
             means[block.rows] = (
                 fading @ past / (block.known @ fading.T + [prior_count for _, prior_count in kinds])[..., None]

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,7 @@ class _Part:
 
     features: Matrix  # [past, used features]
     used: NDArray[np.intp] | slice
+    among: NDArray[np.float32]  # [past, past], the likeness of different videos of a series
     totals: NDArray[np.float32]  # [past + 1, past]: row p sums each video's likeness to the others of the first p
 
 
@@ -42,6 +44,14 @@ class _Block:
     parts: dict[str, _Part]
     whitening: NDArray[np.float32]  # [past, past], the inverse of the covariance's Cholesky factor
     weights: NDArray[np.float32]  # [past + 1, past]: row p regresses on the first p videos
+
+
+class _Pasts(NamedTuple):
+    """Of some videos, in a block."""
+
+    spans: NDArray[np.int64]  # [distinct, 2 + left out]: a start, an end, and videos to leave out
+    of: NDArray[np.intp]  # [videos], a row of `spans`
+    twins: NDArray[np.int64]  # [videos], where the block holds the same video, perhaps with other content; or -1
 
 
 def _prefix_sums(rows: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -76,8 +86,7 @@ class Similar:
         self._series = self._history.frame["channel_series"].rle_id().to_numpy()
         self._block = lru_cache(maxsize=8)(self._factorise)
 
-    def _part(self, name: str, first: int, last: int, decay: float) -> tuple[_Part, NDArray[np.float32]]:
-        """With the likeness of different videos of a series, [past, past]."""
+    def _part(self, name: str, first: int, last: int, decay: float) -> _Part:
         features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
         used: NDArray[np.intp] | slice = slice(None)
         if sparse.issparse(features):
@@ -86,15 +95,15 @@ class Similar:
         series = self._series[first:last]
         among = likeness(features, features, decay) * (series[:, None] == series)
         np.fill_diagonal(among, 0)
-        return _Part(features, used, _prefix_sums(among)), among
+        return _Part(features, used, among, _prefix_sums(among))
 
     @one_blas_thread()
     def _factorise(self, number: int, first: int, last: int) -> _Block:
         kernel, series = self._kernels[number], self._series[first:last]
         covariance, parts = np.float32(kernel.level) * (series[:, None] == series), {}
         for name, variance in kernel.variances.items():
-            parts[name], among = self._part(name, first, last, kernel.decays[name])
-            covariance += np.float32(variance) * among
+            parts[name] = self._part(name, first, last, kernel.decays[name])
+            covariance += np.float32(variance) * parts[name].among
         np.fill_diagonal(covariance, sum(kernel.variances.values()) + kernel.level + 1)
         whitening = linalg.lapack.strtri(linalg.cholesky(covariance, lower=True, check_finite=False), lower=True)[0]
         whitened = whitening @ self._surprises[first:last].astype(np.float32)
@@ -136,15 +145,16 @@ class Similar:
         bounds = np.column_stack([known, first, last, start, end]).tolist()
         for (row, begin, stop, oldest, newest), kin in zip(bounds, self._kin(videos[known]), strict=True):
             left_out = [position - begin for position in kin if oldest <= position < newest]
-            asked[begin, stop][len(left_out)].append([row, oldest - begin, newest - begin, *left_out])
+            twin = kin[0] - begin if kin and begin <= kin[0] < stop else -1
+            asked[begin, stop][len(left_out)].append([row, twin, oldest - begin, newest - begin, *left_out])
 
         def answer(block: tuple[int, int]) -> None:
-            """For its rows, each with its past in the block. Those that leave out as many go together."""
+            """Each of its rows has a twin and a past there. Those that leave out as many go together."""
             for group in map(np.array, asked[block].values()):
-                rows, (pasts, past_of) = group[:, 0], np.unique(group[:, 1:], axis=0, return_inverse=True)
+                rows, pasts = group[:, 0], _Pasts(*np.unique(group[:, 2:], axis=0, return_inverse=True), group[:, 1])
                 for number, kernel in enumerate(self._kernels):
                     if own := {name: matrices[name][rows] for name in kernel.variances if name in matrices}:
-                        for name, lift in _predict(self._block(number, *block), kernel, pasts, past_of, own).items():
+                        for name, lift in _predict(self._block(number, *block), kernel, pasts, own).items():
                             lifts[name][rows] = lift
 
         in_threads(answer, asked)
@@ -170,10 +180,7 @@ class Similar:
 
 
 def _regressed(block: _Block, pasts: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """pasts: [distinct, 2 + left out]: a start, an end and videos to leave out, in the block.
-
-    Returns each past video's weight, and whether it is known; both are [distinct, past].
-    """
+    """For `_Pasts.spans`, each past video's weight, and whether it is known; both are [distinct, past]."""
     start, end, left_out = pasts[:, 0], pasts[:, 1], pasts[:, 2:]
     positions, each = np.arange(len(block.whitening)), np.arange(len(pasts))[:, None]
     weights = block.weights[end]
@@ -188,13 +195,21 @@ def _regressed(block: _Block, pasts: NDArray[np.int64]) -> tuple[NDArray[np.floa
     return weights * known, known
 
 
+def _likeness_to(part: _Part, decay: float, videos: Matrix, twins: NDArray[np.int64]) -> NDArray[np.float32]:
+    """[videos, past]. In training and evaluation the block holds the videos themselves, and knows it already."""
+    found, others = part.among[twins], np.flatnonzero((videos != part.features[twins]).sum(axis=1) + (twins < 0))
+    if len(others):
+        found[others] = likeness(videos[others], part.features, decay)
+    return found
+
+
 def _content(
-    part: _Part, decay: float, weights: NDArray[np.float32], past_of: NDArray[np.intp], videos: Matrix
+    part: _Part, decay: float, weights: NDArray[np.float32], pasts: _Pasts, videos: Matrix
 ) -> NDArray[np.float64]:
-    """Each video's likeness to its past, times the weights. past_of: [videos], a row of `weights`."""
-    videos = videos[:, part.used]
+    """Each video's likeness to its past, times the weights [distinct, past]."""
+    videos, past_of = videos[:, part.used], pasts.of
     if decay or len(weights) > _FEW_PASTS + len(past_of) / 4:
-        return np.einsum("vp,vp->v", likeness(videos, part.features, decay), weights[past_of])
+        return np.einsum("vp,vp->v", _likeness_to(part, decay, videos, pasts.twins), weights[past_of])
     slopes = part.features.T @ weights.T  # [features, distinct]
     if not sparse.issparse(videos):
         return np.einsum("vf,vf->v", videos, slopes.T[past_of])
@@ -203,16 +218,16 @@ def _content(
 
 
 def _predict(
-    block: _Block, kernel: Kernel, pasts: NDArray[np.int64], past_of: NDArray[np.intp], matrices: Mapping[str, Matrix]
+    block: _Block, kernel: Kernel, pasts: _Pasts, matrices: Mapping[str, Matrix]
 ) -> dict[str, NDArray[np.float64]]:
     """Each representation's part. What past videos have in common is the channel's level, and is taken off."""
-    weights, known = _regressed(block, pasts)
+    weights, known = _regressed(block, pasts.spans)
     counts = known.sum(axis=1) + (sum(kernel.variances.values()) + 1) / kernel.level
-    end, left_out, lifts = pasts[:, 1], pasts[:, 2:], {}
+    end, left_out, lifts = pasts.spans[:, 1], pasts.spans[:, 2:], {}
     for name, matrix in matrices.items():
         part = block.parts[name]
         sums = part.totals[end] - (part.totals[left_out + 1] - part.totals[left_out]).sum(axis=1)
         common = np.einsum("dp,dp->d", sums, weights) / counts
-        content = _content(part, kernel.decays[name], weights, past_of, matrix)
-        lifts[name] = kernel.variances[name] * (content - common[past_of])
+        content = _content(part, kernel.decays[name], weights, pasts, matrix)
+        lifts[name] = kernel.variances[name] * (content - common[pasts.of])
     return lifts
