@@ -23,6 +23,14 @@ def picture_input(predictor: Predictor) -> PictureInput | None:
     return min(predictor.inputs.pictures.values(), key=lambda each: bool(each.times), default=None)
 
 
+def replaced_opening(predictor: Predictor, row: pl.DataFrame) -> dict[str, Seen] | None:
+    """Where a run's only pictures are openings, every candidate stands in for the cut's own, which need not be read."""
+    match list(predictor.inputs.pictures.values()):
+        case [only] if only.times and (path := row[only.column.name][0]):
+            return {only.name: only.unseen(path)}
+    return None
+
+
 class Scorer:
     """Scores a video with each candidate as its thumbnail or, in a run that saw none, as its whole opening."""
 

@@ -19,7 +19,7 @@ from popnet.results import Explained
 def explain_row(
     predictor: Predictor, row: pl.DataFrame, outputs: Outputs, age_days: float | None, words: str
 ) -> Explained:
-    with predictor.warming_up(partial(load_gradients, predictor)):
+    with predictor.warming_up(row, partial(load_gradients, predictor)):
         seen = look_at_row(predictor, row)
     explanation = explain_video(predictor, predictor.prepare(row, age_days, seen=seen), seen, words)
     return shown_explanation(write_explanation(explanation, predictor, outputs))

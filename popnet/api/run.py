@@ -180,12 +180,14 @@ class Run:
     ) -> list[PickedThumbnail]:
         """The best frames of a video (three by default), or ready-made pictures in order. `window` is in seconds."""
         from popnet.advice.request import Request, source_files
+        from popnet.advice.scoring import replaced_opening
         from popnet.advice.thumbnails import Picker
 
         self._check_video_fields(video)
         request, predictor = Request(source_files(source), top, window, aspect), self.predictor
         predictor.inputs.workers.start()
-        prepared = predictor.prepare(request.row(predictor, **video), age_days)
+        row = request.row(predictor, **video)
+        prepared = predictor.prepare(row, age_days, seen=replaced_opening(predictor, row))
         return notebook.Picks(Picker(request, predictor.inputs.workers, predictor, prepared).write(out))
 
     def openings(

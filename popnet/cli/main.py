@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import errno
+import gc
 import json
 import os
 import sys
@@ -13,6 +14,9 @@ from popnet.cli.commands import COMMANDS, Action, NothingSucceeded, Outcome
 from popnet.cli.show import harmless
 from popnet.errors import PopnetError
 from popnet.launch import rank
+from popnet.media.workers import start_early
+
+_ON_MEDIA = ("extract", "explain", "thumbnails", "openings")
 
 
 def _choose_command(words: Sequence[str]) -> str:
@@ -52,8 +56,7 @@ def _describe(error: OSError) -> str:
     return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
+def main(words: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     action, args = parsed(words)
@@ -76,3 +79,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("popnet: interrupted. Repeat the command to go on.", file=sys.stderr)
         return 130
     return 0
+
+
+def as_process() -> int:
+    """`main`, tuned for a process of its own, whose time goes mostly to starting and ending."""
+    words = sys.argv[1:]
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    if words and words[0] in _ON_MEDIA:
+        start_early(2)
+    elif {"--video", "--thumbnail"} & set(words):
+        start_early(1)
+    status = main(words)
+    gc.freeze()  # or the exit would search them all once more
+    return status

@@ -40,7 +40,6 @@ class Context:
         self._table: Any = self.file.get_slice(name)
         self.width: int = self._table.get_shape()[1]
         self._recent: dict[tuple[int, ...], Vectors] = {}
-        self._states: Callable[[States], States] = self.bert.states if device else self._graph()
 
     @cached_property
     def bert(self) -> "Bert":
@@ -48,8 +47,11 @@ class Context:
 
         return on_device(Bert(self._folder, self._tuned), self._device or "cpu")
 
-    def _graph(self) -> Callable[[States], States]:
+    @cached_property
+    def read(self) -> Callable[[States], States]:
         """In fp32: under int8 a headline's vectors would depend on the others of its batch."""
+        if self._device:
+            return self.bert.states
         weights, changes = content_key(self._folder / "model.safetensors"), hashlib.sha256(self._tuned or b"")
         folder = prepared(
             f"bert-{weights}-{changes.hexdigest()[:8]}", lambda draft: self.bert.export(draft / "fp32.onnx")
@@ -68,7 +70,7 @@ class Context:
                 for rows in np.array_split(alike, 1 + len(alike) // _BATCH):
                     tokens, places = np.unique([[marks[0], *ids[row], marks[1]] for row in rows], return_inverse=True)
                     words = np.concatenate([self._table[token : token + 1] for token in tokens.tolist()], dtype="f")
-                    yield rows, (read or self._states)(words[places])
+                    yield rows, (read or self.read)(words[places])
                     bar.update(len(rows))
 
     def _by_row(self, count: int, batches: Iterable[tuple[Rows, States]]) -> list[Vectors]:

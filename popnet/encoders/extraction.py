@@ -101,9 +101,10 @@ class Extractor:
     def _compute[Key](
         self, files: Mapping[Key, tuple[str, jobs.Times]], timeout: float | None = None
     ) -> Iterator[tuple[Key, NDArray[np.float16] | MediaError]]:
-        """On a CPU each worker encodes what it decodes. A GPU is fed in large batches by all of them."""
+        """On a CPU each worker encodes what it decodes. A GPU is fed in large batches by all of them, and a lone
+        file is encoded here too, on all cores."""
         how, graph = self.encoder.preprocessing, self.encoder.graph
-        if graph:
+        if graph and len(files) > 1:
             yield from self._workers.map(
                 ((key, partial(jobs.read_features, *file, how, graph)) for key, file in files.items()), timeout
             )
@@ -118,12 +119,13 @@ class Extractor:
             batch.clear()
 
         decodings = ((key, partial(jobs.read_pixels, *file, how)) for key, file in files.items())
-        for key, pixels in self._workers.map(decodings, timeout):
-            if isinstance(pixels, MediaError):
-                yield key, pixels
-                continue
-            batch[key] = pixels
-            if sum(map(len, batch.values())) >= _GPU_BATCH_FRAMES:
-                yield from encoded()
+        with self.encoder.loading():
+            for key, pixels in self._workers.map(decodings, timeout):
+                if isinstance(pixels, MediaError):
+                    yield key, pixels
+                    continue
+                batch[key] = pixels
+                if sum(map(len, batch.values())) >= _GPU_BATCH_FRAMES:
+                    yield from encoded()
         if batch:
             yield from encoded()

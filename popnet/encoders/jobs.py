@@ -28,12 +28,12 @@ def open_graph(graph: Path | bytes, threads: int) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-_kept_graph = cache(open_graph)
+kept_graph = cache(open_graph)
 
 
 def run_graph(path: Path, pixels: NDArray[np.uint8], threads: int) -> NDArray[np.float32]:
     """pixels: [frames, side, side, 3]. Returns maps [frames, rows, columns, width]."""
-    session = _kept_graph(path, threads)
+    session = kept_graph(path, threads)
     batches = (pixels[first : first + _FRAMES_AT_ONCE] for first in range(0, len(pixels), _FRAMES_AT_ONCE))
     return np.concatenate([session.run(None, {"pixels": batch})[0] for batch in batches])
 

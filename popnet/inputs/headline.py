@@ -116,7 +116,8 @@ class Headline(Input):
         return {"words.kind": self._source.kind, "words.revision": self._source.revision}
 
     def warm_up(self) -> None:
-        self.words  # noqa: B018
+        if self.words.context:
+            self.words.context.read  # noqa: B018
 
     def encode(self, frame: pl.DataFrame) -> Sequences:
         return self.words.encode(frame["headline"].to_list())

@@ -143,10 +143,20 @@ class PictureInput(Input):
         try:
             key = content_key(path)
             job = partial(jobs.read_sizes, path, times, [jobs.SIDE, None], longest, self.encoder.preprocessing)
-            small, full = self.workers.call(job, timeout)
+            with self.encoder.loading():
+                small, full = self.workers.call(job, timeout)
         except MediaError as error:
             raise MediaError(f"{path}: {error}.") from error
         return self._seen(key, (times or [0.0])[: len(full)], full, np.stack(small))
+
+    def unseen(self, path: str) -> Seen:
+        """A file that is known by its key, and is not read."""
+        try:
+            key = content_key(path)
+        except MediaError as error:
+            raise MediaError(f"{path}: {error}.") from error
+        nothing: Any = np.zeros((0, self.encoder.width))
+        return Seen(key, [], [], nothing, nothing, nothing)
 
     def look_at(self, picture: Pixels) -> Seen:
         return self._seen("", [0.0], [picture], resized(picture, jobs.SIDE)[None])

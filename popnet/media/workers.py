@@ -61,6 +61,21 @@ class _Worker:
         return result
 
 
+_early: list[_Worker] = []
+
+
+def start_early(count: int) -> None:
+    """Starts workers for whichever pool first wants them, so that they load their libraries while this process does."""
+    _early.extend(_Worker() for _ in range(min(count, own_cores())))
+
+
+def _new_worker() -> _Worker:
+    try:
+        return _early.pop(0)
+    except IndexError:
+        return _Worker()
+
+
 class Workers:
     """Up to `count` processes, started when first needed and kept for later calls. Safe to share among threads."""
 
@@ -78,13 +93,13 @@ class Workers:
     def start(self) -> None:
         """Starts them all now, so that they load their libraries while the caller does other things."""
         for worker in [self._idle.get() for _ in range(self.count)]:
-            self._idle.put(worker or _Worker())
+            self._idle.put(worker or _new_worker())
 
     def call[T](self, job: Callable[[], T], timeout: float | None = None) -> T:
         """`job` must be picklable: a `partial` of a module's function."""
         worker = self._idle.get()
         try:
-            worker = worker if worker and worker.alive() else _Worker()
+            worker = worker if worker and worker.alive() else _new_worker()
             return worker.call(job, timeout or self.timeout)
         except KeyboardInterrupt:
             if worker:

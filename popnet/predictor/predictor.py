@@ -45,9 +45,10 @@ class Predictor:
         self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
 
     @contextmanager
-    def warming_up(self, *others: Callable[[], object]) -> Iterator[None]:
-        """Loads the inputs' models, and runs the `others`, in a thread while the block waits for a decoder."""
-        loads = [each.warm_up for each in self.inputs.values() if self.inputs.encoded]
+    def warming_up(self, rows: pl.DataFrame, *others: Callable[[], object]) -> Iterator[None]:
+        """Loads the models that these rows need, and runs the `others`, while the block waits for a decoder."""
+        given = [each for each in self.inputs.values() if any(has(rows, column.name) for column in each.columns)]
+        loads = [each.warm_up for each in given if self.inputs.encoded]
         with ThreadPoolExecutor(1) as thread:
             running = [thread.submit(load) for load in (*loads, *others)]
             yield
@@ -140,7 +141,7 @@ class Predictor:
         if age_days is not None and not 0 <= age_days < float("inf"):
             raise PopnetError(f"--age-days is {age_days:g}, but must be 0 or more.")
         frame = self.inputs.without_other_files(frame)
-        with self.warming_up():
+        with self.warming_up(frame):
             frame = self.inputs.extract(frame).frame if seen is None else self.inputs.with_keys_of(frame, seen)
             frame = self.identify(self.complete(frame, age_days), published=published)
         return self.inputs.encode(frame, seen)

@@ -1,15 +1,17 @@
 """Text in any script on a picture, from the fonts that this machine has."""
 
+import importlib.util
 import itertools
 import re
 import unicodedata
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
-_BUNDLED = str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
+_MATPLOTLIB: Any = importlib.util.find_spec("matplotlib")  # importing it takes a tenth of a second
+_BUNDLED = str(Path(_MATPLOTLIB.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf")
 _BITMAP_SIZES = (109, 160)  # colour emoji come in one size: Noto's, or Apple's
 _EMOJI = re.compile("[\U0001f000-\U0001faff\u2600-\u27bf\u2b50\u2b55]")
 
