@@ -7,7 +7,7 @@ from torch import nn
 from popnet.encoders.sequences import Sequences
 from popnet.inputs.collection import Inputs
 from popnet.inputs.videos import Videos
-from popnet.nets.branches import Items, WordEncoder
+from popnet.nets.branches import FrameEncoder, Items, WordEncoder
 from popnet.nets.export import export_network
 from popnet.nets.feeding import gather
 from popnet.nets.network import build_network
@@ -98,3 +98,13 @@ def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
         np.testing.assert_allclose(graph.logits(videos), torch.stack(logits), atol=1e-5)
         for name, branch in expected.branches.items():
             np.testing.assert_allclose(graph.run([f"{name}.attention"], videos, rows)[0], branch.attention, atol=1e-5)
+
+
+def test_frames_in_16_bits_train_as_they_would_in_32():
+    encoder, vectors = FrameEncoder(features=40, width=6), torch.randn(70, 18, 40).half()
+    found = []
+    for each in (vectors, vectors.float()):
+        torch.manual_seed(0)
+        encoded = encoder(each, torch.ones(70, 18, dtype=torch.bool))
+        found.append([encoded, *torch.autograd.grad(encoded.square().sum(), list(encoder.parameters()))])
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)

@@ -1,6 +1,6 @@
 """One input's network: a sequence of frozen vectors in; an embedding, attention and a logit out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from popnet.nets.pooling import AttentionPool
 
 _FEATURE_SCALE = 0.1  # thousands of features at unit scale would overfit within one epoch
 _FEATURE_DROPOUT = 0.5
+_ROWS_AT_ONCE = 512
 _NARROWING_GAIN, _NARROWING_SCALE = 10, 0.3
 _WORD_DROPOUT, _DIMENSION_DROPOUT = 0.15, 0.1
 
@@ -29,6 +30,26 @@ class BranchOutput(NamedTuple):
 def _drop(vectors: Tensor, draws: Tensor, chance: float) -> Tensor:
     """`draws` are uniform, and are shared along their axes of size 1."""
     return vectors * (draws >= chance).to(vectors.dtype)
+
+
+class _HalfProduct(torch.autograd.Function):
+    """Frozen vectors [rows, features] in 16 bits, times a weight [width, features].
+
+    They are widened a piece at a time. A whole batch in 32 bits is so large that the system maps it anew at each step.
+    """
+
+    @staticmethod
+    def forward(context: Any, vectors: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(vectors)
+        return torch.cat([piece.float() @ weight.T for piece in vectors.split(_ROWS_AT_ONCE)]).float()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        (vectors,) = context.saved_tensors
+        total = gradient.new_zeros(gradient.shape[1], vectors.shape[1])
+        for piece, own in zip(vectors.split(_ROWS_AT_ONCE), gradient.split(_ROWS_AT_ONCE), strict=True):
+            total.addmm_(own.T, piece.float())
+        return None, total
 
 
 class FrameEncoder(nn.Module):
@@ -56,7 +77,10 @@ class FrameEncoder(nn.Module):
         if self.training:
             draws = torch.rand(1, weight.shape[1], device=weight.device)
             weight = _drop(weight, draws, _FEATURE_DROPOUT) / (1 - _FEATURE_DROPOUT)
-        return nn.functional.linear(vectors.float(), weight, self.layer.bias - weight @ self.centre).relu()
+        bias = self.layer.bias - weight @ self.centre
+        if self.training and vectors.is_cpu and vectors.dtype == torch.float16 and not vectors.requires_grad:
+            return (_HalfProduct.apply(vectors.flatten(0, -2), weight).unflatten(0, vectors.shape[:-1]) + bias).relu()
+        return nn.functional.linear(vectors.float(), weight, bias).relu()
 
 
 class RegionEncoder(FrameEncoder):

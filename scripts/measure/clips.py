@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from planted import load_footage
@@ -54,3 +55,16 @@ def make_clips(folder: Path, size: str, count: int, footage: Path | None) -> tup
     table = folder / size / f"{count}.csv"
     table.write_text("video\n" + "".join(f"{clip.name}\n" for clip in clips), encoding="utf-8")
     return table, clips
+
+
+def make_pictures(work: Path, count: int, footage: Path | None) -> tuple[Path, list[Path]]:
+    """Distinct JPEGs of 1280 × 720, as YouTube asks for, and their table."""
+    clips, folder = make_clips(work, "720p", 24, footage)[1], work / "pictures"
+    paths = [folder / f"{number}.jpg" for number in range(count)]
+    folder.mkdir(exist_ok=True)
+    for first, clip in enumerate(clips if not all(map(Path.exists, paths)) else ()):
+        with av.open(clip) as container:
+            for path, frame in zip(paths[first :: len(clips)], container.decode(video=0), strict=False):
+                frame.to_image().save(path, quality=90, comment=path.name)
+    (table := folder / f"{count}.csv").write_text("\n".join(["thumbnail", *(path.name for path in paths)]), "utf-8")
+    return table, paths

@@ -1,6 +1,6 @@
-"""The alternatives to `popnet extract`. Each takes the same 18 frames at 224 × 224 through ResNet50.
+"""The alternatives to `popnet extract`: for videos, the same 18 frames through ResNet50; for pictures, CLIP.
 
-python peers.py usual|strongest MODEL OUT VIDEO...
+python peers.py usual|strongest|timm MODEL OUT FILE...
 """
 
 import sys
@@ -37,6 +37,22 @@ def usual(weights: str, paths: list[str]) -> list[np.ndarray]:
     return features
 
 
+def eager_timm(weights: str, paths: list[str]) -> list[np.ndarray]:
+    """timm's own model and transform in fp32, in batches, on all cores."""
+    import timm
+    import torch
+    from PIL import Image
+
+    overlay = {"file": weights, "custom_load": False}
+    model = timm.create_model("vit_base_patch32_clip_quickgelu_224.openai", True, pretrained_cfg_overlay=overlay).eval()
+    transform, features = timm.data.create_transform(**timm.data.resolve_model_data_config(model)), []
+    for first in range(0, len(paths), 32):
+        batch = torch.stack([transform(Image.open(path).convert("RGB")) for path in paths[first : first + 32]])
+        with torch.inference_mode():
+            features.extend(model(batch).numpy())
+    return features
+
+
 def _start(graph: str) -> None:
     global _session
     import onnxruntime
@@ -67,5 +83,5 @@ def strongest(graph: str, paths: list[str]) -> list[np.ndarray]:
 
 
 if __name__ == "__main__":
-    peer, model, out, *videos = sys.argv[1:]
-    np.save(out, {"usual": usual, "strongest": strongest}[peer](model, videos))
+    peer, model, out, *files = sys.argv[1:]
+    np.save(out, {"usual": usual, "strongest": strongest, "timm": eager_timm}[peer](model, files))

@@ -10,14 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from clips import SIZES, make_clip, make_clips
+from clips import SIZES, make_clip, make_clips, make_pictures
 from inputs import headline_run, looped, run_on, synthetic_log, synthetic_table, synthetic_totals, transcoded, video_run
+from peers import TIMES
 from server import time_headlines, time_videos
 from timing import POPNET, Cost, measure, side_by_side
 
+from popnet.encoders import jobs
 from popnet.encoders.encoder import Encoder, resolved_backbone
-from popnet.encoders.hub import from_hub
+from popnet.encoders.hub import BOTH_TOWERS_FILE, CLIP, PINNED, TWO_TOWERS, from_hub
 from popnet.explain.explanation import evidence_in, look_at_row
+from popnet.launch import own_cores
 from popnet.nets.branches import Items
 from popnet.nets.feeding import device_of, gather
 from popnet.settings import compose_settings
@@ -40,8 +43,27 @@ def extract(args: argparse.Namespace) -> None:
     for size in SIZES:
         table, clips = make_clips(args.work, size, 24, args.footage)
         costs = side_by_side({"popnet": (*POPNET, "extract", table), **peer_commands(clips, args.work)}, args.rounds)
-        ratios = [f"{name} {cost} ({cost.seconds / costs['popnet'].seconds:.2f}×)" for name, cost in costs.items()]
-        print(f"extract, 24 clips, {size}: {'; '.join(ratios)}", flush=True)
+        _print_ratios(f"extract, 24 clips, {size}", costs)
+        print(f"  its floor: {_floor(clips)}", flush=True)
+
+
+def _floor(clips: list[Path]) -> str:
+    """Decoding and the network with nothing around them, shared evenly among the cores."""
+    encoder = Encoder(resolved_backbone(compose_settings(["backbone=resnet50"]).backbone), "auto")
+    pixels = np.zeros((len(TIMES), jobs.SIDE, jobs.SIDE, 3), np.uint8)
+    decoding = timeit.timeit(lambda: [jobs.read_pixels(str(clip), TIMES) for clip in clips], number=1)
+    network = len(clips) * np.median(timeit.repeat(lambda: jobs.run_graph(encoder.graph, pixels, 1), number=1))
+    return f"decoding {decoding / own_cores():.1f} s, the network {network / own_cores():.1f} s"
+
+
+def pictures(args: argparse.Namespace) -> None:
+    weights = from_hub(TWO_TOWERS[CLIP], BOTH_TOWERS_FILE, PINNED[TWO_TOWERS[CLIP]])
+    Encoder(resolved_backbone(compose_settings(["backbone=clip"]).backbone), "auto")  # prepared once, and not timed
+    for count in (50, 500):
+        table, paths = make_pictures(args.work, count, args.footage)
+        peer = (*PEERS, "timm", weights, args.work / "peer.npy", *paths)
+        costs = side_by_side({"popnet": (*POPNET, "extract", table), "timm": peer}, args.rounds)
+        _print_ratios(f"extract, {count} thumbnails", costs)
 
 
 def length(args: argparse.Namespace) -> None:
@@ -200,8 +222,11 @@ def heatmaps(args: argparse.Namespace) -> None:
             .cpu()
         ),
     }
-    ours, theirs = (min(timeit.repeat(way, number=1, repeat=1 + args.rounds)) for way in ways.values())
-    print(f"heatmaps, 18 frames: popnet {ours:.3f} s; captum {theirs:.3f} s ({theirs / ours:.1f}×)", flush=True)
+    ways["the backbone alone"] = lambda: encoder.maps(pixels)
+    rounds = [[timeit.timeit(way, number=1) for way in ways.values()] for _ in range(1 + args.rounds)]
+    ours, theirs, floor = np.median(rounds[1:], axis=0)
+    print(f"heatmaps, 18 frames: popnet {ours:.2f} s; captum {theirs:.2f} s ({theirs / ours:.1f}×)")
+    print(f"  its floor: the backbone {floor:.2f} s", flush=True)
 
 
 def epochs(args: argparse.Namespace) -> None:
@@ -217,7 +242,27 @@ def _print(costs: dict[str, Cost]) -> None:
         print(f"{name}: {cost}", flush=True)
 
 
-_PARTS = extract, length, tables, predict, formats, train, thumbnails, heatmaps, publisher, others, api, serve, epochs
+def _print_ratios(title: str, costs: dict[str, Cost]) -> None:
+    ratios = [f"{name} {cost} ({cost.seconds / costs['popnet'].seconds:.2f}×)" for name, cost in costs.items()]
+    print(f"{title}: {'; '.join(ratios)}", flush=True)
+
+
+_PARTS = (
+    extract,
+    pictures,
+    length,
+    tables,
+    predict,
+    formats,
+    train,
+    thumbnails,
+    heatmaps,
+    publisher,
+    others,
+    api,
+    serve,
+    epochs,
+)
 PARTS = {part.__name__: part for part in _PARTS}
 
 
