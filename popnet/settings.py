@@ -75,7 +75,7 @@ class ModelSettings:
     width: int
     dropout: float
     input_dropout: float  # the chance that fusion training hides one whole input
-    word_width: int | None = None  # to which wider word vectors are projected before the LSTM
+    word_width: int | None = None  # see conf/model/default.yaml; formats up to 3 have none
 
     def __post_init__(self) -> None:
         for part in self.precedent:

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from making import BAD, FILLER, GOOD, encode, headlines, picture
 from PIL import Image
+from polars.testing import assert_frame_equal
 
 import popnet
 from popnet.cli import show
@@ -171,3 +172,21 @@ def test_an_input_without_signal_has_no_effect_anywhere(pictured, candidates, qu
     picks = run.thumbnails(candidates, out=tmp_path / "picks", headline="a day")
     assert any(pick["lift"] for pick in picks) == picks[0]["shown_to_help"] == (other == "thumbnail")
     assert bool(re.search(r"[+-]\d\.\d\d", " ".join(show.thumbnails(picks)))) == (other == "thumbnail")
+
+
+def test_batches_on_several_threads_give_the_answers_of_one(headline_run, monkeypatch):
+    table = headlines(500, dated=True, seed=3).with_columns(pl.col("published") + timedelta(600))
+    table[7, "headline"] = "secret " * 12
+    whole, figures = pl.DataFrame(headline_run.predict(table)), headline_run.evaluate(table)
+    monkeypatch.setattr("popnet.inputs.videos._BATCH", 70)
+    assert whole["unusual"][7].len() and whole["score"].n_unique() > 400
+    assert_frame_equal(pl.DataFrame(headline_run.predict(table)), whole, rel_tol=1e-4, abs_tol=1e-4)
+    assert headline_run.evaluate(table)["pair_accuracy_without"] == pytest.approx(figures["pair_accuracy_without"])
+
+
+def test_a_known_video_under_another_headline_is_not_scored_by_its_old_one(headline_run, dated_table):
+    """Its history holds it, and in a large table the likenesses of that twin are used where they fit."""
+    edited = dated_table.with_columns(pl.col("headline").reverse())
+    together = headline_run.predict(edited)
+    for row in (900, 1500, 1999):
+        assert together[row]["lift"] == pytest.approx(headline_run.predict(edited[row])[0]["lift"], abs=1e-4)

@@ -69,3 +69,11 @@ def test_a_default_run_of_format_3(tmp_path):
     assert [best[key] for key in keys] == pytest.approx([2.15022, 0.72943, 0.83673, 0.64516], abs=1e-4)
     review = run.review(out=tmp_path)
     assert (review["range_coverage"], len(review["back_catalogue"])) == (pytest.approx(0.89744, abs=1e-5), 10)
+
+
+def test_a_run_of_format_4_with_narrowed_words():
+    run = popnet.load(RUNS / "format-4" / "default")
+    answer, output = run.predict(**VIDEO)[0], run.network()(run.batch(**VIDEO))
+    assert [answer["score"], answer["lift"]] == pytest.approx([1.50377, 0.03435], abs=1e-4)
+    assert output.branches["headline"].embedding.shape == (1, 8)
+    assert popnet.load(RUNS / "format-3" / "default").network().branches["headline"].encoder.width == 8

@@ -8,9 +8,10 @@ import polars as pl
 
 from popnet.console import progress
 from popnet.encoders.sequences import Rows, Sequences
+from popnet.launch import own_cores
 from popnet.threads import in_threads
 
-_BATCH = 8192  # videos
+_BATCH = 8192  # videos, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,9 @@ class Videos:
             bar.update(len(rows))
             return found
 
+        count = own_cores() * -(-len(self) // (_BATCH * own_cores()))  # so that no core is left with the last
         with progress(title, len(self), "video") as bar:
-            return in_threads(batch, np.array_split(order, -(-len(self) // _BATCH))), np.argsort(order)
+            return in_threads(batch, np.array_split(order, count)), np.argsort(order)
 
     def repeated(self, count: int) -> "Videos":
         """Copies of the first video. They keep its identity, so they never meet it in the history."""

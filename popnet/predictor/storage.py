@@ -25,7 +25,7 @@ from popnet.settings import Settings, settings_from
 from popnet.terms.baseline import Baseline, Trend
 from popnet.terms.protocol import Term
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _OWN_POOLS = [{"_target_": f"popnet.nets.pooling.{name}"} for name in ("AttentionPool", "MeanPool", "LstmPool")]
 _KEPT_COLUMNS = (
     "id", "given_id", "key", "split", "test", "channel", "channel_name", "format", "published", "collected", "age",

@@ -229,6 +229,21 @@ def heatmaps(args: argparse.Namespace) -> None:
     print(f"  its floor: the backbone {floor:.2f} s", flush=True)
 
 
+def release(args: argparse.Namespace) -> None:
+    """Beside another version, each on its own run. It runs only when named."""
+    table, runs = synthetic_table(args.work / "100000x100.csv", 100_000, 100), args.work / "other-version"
+    versions = {"popnet": (POPNET, headline_run(args.work).path), "the other": ((args.other,), runs / "run")}
+    if not (runs / "run").exists():
+        measure(args.other, "train", args.work / "20000x100.csv", "--out", runs / "run")
+    for title, words in {
+        "predict, 100,000 headlines": lambda run: ("predict", run, table, "--out", runs / f"{run.name}.csv"),
+        "evaluate, 100,000 headlines": lambda run: ("evaluate", run, table),
+        f"train, {args.table.name}": lambda run: ("train", args.table, "--out", runs / f"{run.name}-2", "--overwrite"),
+    }.items():
+        commands = {name: (*program, *words(run)) for name, (program, run) in versions.items()}
+        _print_ratios(title, side_by_side(commands, args.rounds))
+
+
 def epochs(args: argparse.Namespace) -> None:
     """Needs 36 GB of disk, so it runs only when named."""
     for kind, count in (("loader", 37_000), ("popnet", 37_000), ("popnet", 3_700), ("popnet", 370_000)):
@@ -247,32 +262,21 @@ def _print_ratios(title: str, costs: dict[str, Cost]) -> None:
     print(f"{title}: {'; '.join(ratios)}", flush=True)
 
 
-_PARTS = (
-    extract,
-    pictures,
-    length,
-    tables,
-    predict,
-    formats,
-    train,
-    thumbnails,
-    heatmaps,
-    publisher,
-    others,
-    api,
-    serve,
-    epochs,
-)
-PARTS = {part.__name__: part for part in _PARTS}
+_USUAL = extract, pictures, length, tables, predict, formats, train, thumbnails, heatmaps, publisher, others, api, serve
+PARTS = {part.__name__: part for part in (*_USUAL, release, epochs)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=[name for name in PARTS if name != "epochs"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[part.__name__ for part in _USUAL])
     parser.add_argument("--footage", type=Path, help="a folder of videos to cut the clips from; else panned photos")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "popnet-benchmark")
+    parser.add_argument("--other", help="for release: the popnet command of another version")
+    parser.add_argument("--table", type=Path, help="for release: a table to train on")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    if "release" in args.only and not (args.other and args.table):
+        parser.error("release needs --other and --table")
     args.work /= "footage" if args.footage else "photos"
     args.work.mkdir(parents=True, exist_ok=True)
     for name in args.only:
