@@ -60,7 +60,7 @@ def test_pairs_are_counted():
     assert count_pairs(rows, VIEWS) == {"pairs": 4}
 
 
-@pytest.mark.parametrize(("gain", "has_baseline"), itertools.product([-0.3, 0, 0.3], [True, False]))
+@pytest.mark.parametrize(("gain", "has_baseline"), [*itertools.product([-0.3, 0, 0.3], [True, False])])
 def test_content_is_said_to_add_nothing_only_where_no_proof_stands(gain, has_baseline):
     samples = {name: {"spearman": np.full(401, 0.4)} for name in ("channel", "followers")}
     samples["model"] = {"spearman": 0.4 + gain + np.r_[0, np.linspace(-0.1, 0.1, 400)]}

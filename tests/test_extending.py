@@ -1,4 +1,4 @@
-"""An input and a term from outside the package. Both are the files that docs/training.md shows."""
+"""An input and a term from outside the package. Both are the files that docs/extending.md shows."""
 
 import re
 import shutil
@@ -17,7 +17,7 @@ from popnet import PopnetError
 from popnet.encoders.sequences import Sequences
 from popnet.inputs.protocol import Column, Input
 
-MANUAL = (Path(__file__).parents[1] / "docs" / "training.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

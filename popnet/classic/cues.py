@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from popnet.media.picture import read_picture
 from popnet.media.video import open_video
 
-Pixels = NDArray[np.uint8]
+Pixels = NDArray[Any]  # of bytes, which OpenCV's types do not say
 
 COLOURS = {
     "black": (0, 0, 0), "white": (255, 255, 255), "grey": (128, 128, 128), "red": (220, 30, 30),
@@ -25,7 +25,7 @@ _CUT_LEVELS = 35  # the mean change between two frames that is taken for a cut
 
 @cache
 def _face_finder() -> Any:
-    return cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+    return cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")  # type: ignore[attr-defined]
 
 
 def colour_shares(pixels: Pixels) -> NDArray[np.float64]:
@@ -48,9 +48,9 @@ def is_rigid(before: Pixels, after: Pixels) -> bool:
     corners = cv2.goodFeaturesToTrack(before, 80, 0.02, 8)
     if corners is None or len(corners) < 8:
         return bool(cv2.absdiff(before, after).mean() < 2)
-    moved = cv2.calcOpticalFlowPyrLK(before, after, corners, None)[0]
+    moved = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy())[0]
     inliers = cv2.findHomography(corners, moved, cv2.RANSAC, 2.0)[1]
-    return inliers is not None and inliers.mean() > 0.8
+    return inliers is not None and bool(inliers.mean() > 0.8)
 
 
 def cues_of(path: str, *, is_video: bool) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def cues_of(path: str, *, is_video: bool) -> dict[str, Any]:
         "faces": np.mean([len(found) for found in faces]),
         "face area": np.mean([found[:, 2] @ found[:, 3] for found in faces]) / greys[0].size,
         "text area": np.mean([text_area(grey) for grey in greys]),
-        "shots": 1 + sum(cv2.absdiff(*pair).mean() > _CUT_LEVELS and not is_rigid(*pair) for pair in pairs),
+        "shots": 1 + sum(not is_rigid(*pair) for pair in pairs if cv2.absdiff(*pair).mean() > _CUT_LEVELS),
         "clutter": np.mean([cv2.Canny(grey, 100, 200).mean() / 255 for grey in greys]),
         "rigidity": np.mean([is_rigid(*pair) for pair in pairs] or [True]),
     }

@@ -82,13 +82,11 @@ def main(words: Sequence[str]) -> int:
 
 
 def as_process() -> int:
-    """`main`, tuned for a process of its own, whose time goes mostly to starting and ending."""
+    """`main`, tuned for a process of its own, whose time may go mostly to starting."""
     words = sys.argv[1:]
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     if words and words[0] in _ON_MEDIA:
         start_early(2)
     elif {"--video", "--thumbnail"} & set(words):
         start_early(1)
-    status = main(words)
-    gc.freeze()  # or the exit would search them all once more
-    return status
+    return main(words)

@@ -18,6 +18,7 @@ BUCKETS = 2**22
 _BASE = 0x9E3779B97F4A7C15
 _CHUNK_TEXTS = 1_000  # so that a text and a bucket fit 32 bits, which sort twice as fast
 _FEW_TEXTS = 1_000
+_FEW_GRAMS = 20_000  # are found by bisection sooner than a table of all buckets is made
 # One Chinese or Japanese character is a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
 _MARK = r"[^\w\s]"  # or emoji
@@ -40,7 +41,7 @@ def _presence(texts: pl.Series, sizes: Sequence[int], *, of_words: bool) -> spar
     before = through - codes * powers
     # A word's span runs from space to space, so that the pad between two texts is no word.
     edges = np.flatnonzero(codes == ord(" ")) if of_words else slice(None)
-    before, through, inverses, owner = (each[edges] for each in (before, through, inverses, owner))
+    before, through, inverses, owner = before[edges], through[edges], inverses[edges], owner[edges]
     found = []
     for size in sizes:
         reach = size if of_words else size - 1
@@ -102,8 +103,14 @@ class Vocabulary:
         columns[self.buckets] = np.arange(1, len(self.buckets) + 1)
         return columns
 
+    def _columns_of(self, buckets: NDArray[np.int32]) -> NDArray[np.int32]:
+        if len(buckets) > _FEW_GRAMS:
+            return self._columns[buckets]
+        before, after = (np.searchsorted(self.buckets, buckets, side) for side in ("left", "right"))
+        return np.where(after > before, after, 0).astype(np.int32)
+
     def __call__(self, grams: sparse.csr_array) -> sparse.csr_array:
-        columns = self._columns[grams.indices]
+        columns = self._columns_of(grams.indices)
         kept = np.flatnonzero(columns)
         columns, bounds = columns[kept] - 1, np.searchsorted(kept, grams.indptr).astype(np.int32)
         weights, sizes = self.rarity[columns], np.diff(bounds)

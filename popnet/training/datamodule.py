@@ -16,7 +16,7 @@ from popnet.nets.noise import Shard
 from popnet.terms.baseline import Floats
 
 _LEAST_STEPS, _LEAST_BATCH = 32, 16
-_BATCHES_SORTED_TOGETHER = 32
+_BATCHES_SORTED_TOGETHER = 8, 32  # a quarter of an epoch, within these
 _UPLOAD_ROWS = 1024
 _GPU_SHARE = 0.5  # of its free memory
 
@@ -84,7 +84,7 @@ class Batches:
         random = self._shuffle() if self._shuffle else None
         rows = random.permutation(self._rows) if random else self._rows
         # Rows of like length share a batch, which spares the LSTM most padding.
-        neighbourhood = np.arange(len(rows)) // (self._size * _BATCHES_SORTED_TOGETHER)
+        neighbourhood = np.arange(len(rows)) // (self._size * np.clip(len(self) // 4, *_BATCHES_SORTED_TOGETHER))
         rows = rows[np.lexsort((self._lengths[rows], neighbourhood))]
         for number in random.permutation(len(self)) if random else range(len(self)):
             yield self._own_part(rows[number * self._size : (number + 1) * self._size])
