@@ -14,6 +14,7 @@ import numpy as np
 import pillow_heif
 import polars as pl
 import pytest
+from inputs import looped
 from kitchen import kitchen
 from making import picture
 from PIL import Image
@@ -35,14 +36,15 @@ def blocks(page, language):
 
 
 @pytest.fixture(scope="module")
-def small(glove):
-    return [*glove, "backbone=tiny", "features.frames=2", "split.least_test=0", "trainer.patience=1"]
+def small():
+    return ["words=subword", "backbone=tiny", "features.frames=2", "split.least_test=0", "trainer.patience=1"]
 
 
 @pytest.fixture(scope="module")
 def files(once, small):
     def make(folder):
-        draw_clip(folder / "cut.mp4", balloon=True, seed=1000)
+        draw_clip(folder / "scene.mp4", balloon=True, seed=1000)
+        looped(folder / "scene.mp4", folder / "cut.mp4", 18)
         for seed, name in enumerate(("a.jpg", "b.jpg", "c.jpg", "cover.jpg")):
             picture(folder / name, seed / 3, seed)
         pillow_heif.register_heif_opener()
@@ -54,7 +56,8 @@ def files(once, small):
         for row in range(0, table.height, 10):
             draw_clip(folder / f"{row}.mp4", balloon=row % 20 == 0, seed=row)
         video = pl.when(pl.col("id") % 10 == 0).then(pl.format("{}.mp4", "id"))
-        table = table.with_columns(thumbnail=pl.format("{}.jpg", "id"), video=video)
+        views = pl.col("views") * 50_000 // pl.col("views").median().cast(pl.Int64)  # the n-gram preset's cut
+        table = table.with_columns(views, thumbnail=pl.format("{}.jpg", "id"), video=video)
         for name, rows in (("videos", table.head(110)), ("newer", table), ("plans", table.tail(30).drop("views"))):
             rows.write_csv(folder / f"{name}.csv")
         table.select("id", "headline").write_csv(folder / "titles.csv")

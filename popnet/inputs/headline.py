@@ -127,7 +127,9 @@ class Headline(Input):
         from popnet.nets.pooling import AttentionPool
 
         model = self.settings.model
-        encoder = WordEncoder(features=width, width=model.width, most_features=model.word_width)
+        # Beside a transformer the LSTM costs little, so narrowing would save nothing.
+        most_features = None if self._source.kind == "contextual" else model.word_width
+        encoder = WordEncoder(features=width, width=model.width, most_features=most_features)
         return Branch(encoder=encoder, pool=AttentionPool(encoder.width), dropout=model.dropout)
 
     def representations(self) -> list["Representation"]:

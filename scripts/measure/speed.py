@@ -93,6 +93,7 @@ def predict(args: argparse.Namespace) -> None:
         "predict, one 720p video": (*POPNET, "predict", run, *one),
         "the usual script on that video": peer_commands(clips, args.work)["usual"],
         "explain, that video": (*POPNET, "explain", run, *one, "--out", args.work / "explained"),
+        "thumbnails, that video": (*POPNET, "thumbnails", run, clips[0], "--out", args.work / "picks"),
         "headlines, two": (*POPNET, "headlines", by_headline, "bada kilo", "mise tuna", "--channel", "channel 3"),
     }
     for rows in (10_000, 100_000):
@@ -189,10 +190,10 @@ def thumbnails(args: argparse.Namespace) -> None:
         f"thumbnails, {minutes} min at 1080p": looped(clip, args.work / f"{minutes}min.mp4", 60 * minutes)
         for minutes in (1, 10)
     }
-    videos["thumbnails, 7 s at 720p"] = short = make_clips(args.work, "720p", 1, args.footage)[1][0]
+    short = make_clips(args.work, "720p", 1, args.footage)[1][0]
     run, out = video_run(args.work).path, ("--out", args.work / "picks")
     commands = {name: (*POPNET, "thumbnails", run, video, *out) for name, video in videos.items()}
-    commands["the same without a run"] = (*POPNET, "thumbnails", short, *out)
+    commands["thumbnails without a run, 7 s at 720p"] = (*POPNET, "thumbnails", short, *out)
     commands["openings, 1 min at 1080p"] = (*POPNET, "openings", run, videos["thumbnails, 1 min at 1080p"])
     _print(side_by_side(commands, args.rounds))
 
