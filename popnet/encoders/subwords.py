@@ -6,6 +6,7 @@ so a few texts get the same ids from a tokenizer of just those pieces, which tak
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import polars as pl
 from tokenizers import Tokenizer
 
 from popnet.encoders.folders import prepared
+from popnet.errors import PopnetError
 from popnet.media.files import content_key
 
 _LARGE_BYTES = 2_000_000  # of a tokenizer.json
@@ -91,17 +93,18 @@ class _Excerpts:
 class Subwords:
     def __init__(self, path: Path) -> None:
         """`path` is a tokenizer.json."""
-        self._path, self._budget = path, _BUDGET
+        self._description, self._budget = path.read_bytes(), _BUDGET  # now, since a run's folder may be replaced
         self._excerpts: _Excerpts | None = None
-        if path.stat().st_size > _LARGE_BYTES:
-            folder = prepared(f"pieces-{content_key(path)}", partial(_prepare_excerpts, path))
-            self._excerpts = _Excerpts(folder) if any(folder.iterdir()) else None
+        if len(self._description) > _LARGE_BYTES:
+            with suppress(PopnetError):  # where nothing can be written, the whole one serves
+                folder = prepared(f"pieces-{content_key(path)}", partial(_prepare_excerpts, path))
+                self._excerpts = _Excerpts(folder) if any(folder.iterdir()) else None
         # The ids that open and close a text.
         self.marks: tuple[int, int] = tuple(self._excerpts.marks if self._excerpts else self._whole.encode("").ids)
 
     @cached_property
     def _whole(self) -> Any:
-        return open_tokenizer(self._path.read_text(encoding="utf-8"))
+        return open_tokenizer(self._description.decode())
 
     def compile(self) -> None:
         """Pays now for every later text to be quick."""
