@@ -104,7 +104,7 @@ class Vocabulary:
         return columns
 
     def _columns_of(self, buckets: NDArray[np.int32]) -> NDArray[np.int32]:
-        if len(buckets) > _FEW_GRAMS:
+        if len(buckets) > _FEW_GRAMS or "_columns" in vars(self):
             return self._columns[buckets]
         before, after = (np.searchsorted(self.buckets, buckets, side) for side in ("left", "right"))
         return np.where(after > before, after, 0).astype(np.int32)
