@@ -1,5 +1,5 @@
 import sys
 
-from popnet.cli.main import as_process
+from popnet.cli.main import main
 
-sys.exit(as_process())
+sys.exit(main())

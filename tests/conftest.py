@@ -16,7 +16,7 @@ from stand_in import picture_host
 
 import popnet
 from popnet.api.drawing import draw_catalogue, draw_clip
-from popnet.cli.main import main
+from popnet.cli.main import run_command
 from popnet.devices import gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -146,7 +146,7 @@ def cli(capsys):
     """Runs a command with --json in this process. Returns its status, its result and its messages."""
 
     def run(*words):
-        status = main([*map(str, words), "--json"])
+        status = run_command([*map(str, words), "--json"])
         printed = capsys.readouterr()
         return status, json.loads(printed.out) if printed.out else None, printed.err
 

@@ -56,7 +56,7 @@ def _describe(error: OSError) -> str:
     return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
 
 
-def main(words: Sequence[str]) -> int:
+def run_command(words: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     action, args = parsed(words)
@@ -81,12 +81,12 @@ def main(words: Sequence[str]) -> int:
     return 0
 
 
-def as_process() -> int:
-    """`main`, tuned for a process of its own, whose time may go mostly to starting."""
+def main() -> int:
+    """Tuned for a process of its own, whose time may go mostly to starting."""
     words = sys.argv[1:]
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     if words and words[0] in _ON_MEDIA:
         start_early(2)
     elif {"--video", "--thumbnail"} & set(words):
         start_early(1)
-    return main(words)
+    return run_command(words)

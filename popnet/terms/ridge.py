@@ -11,7 +11,7 @@ from popnet.inputs.representations import Matrix
 from popnet.threads import in_threads
 
 _STEPS, _TOLERANCE = 40, 1e-4
-_CELLS_A_BAND = 1_000_000
+_CELLS_A_BAND, _MOST_BANDS = 1_000_000, 8  # not by the cores, or the sums would differ between machines
 
 
 def within_groups(groups: NDArray[np.intp], rows: NDArray[np.bool_], prior_count: float) -> Callable[[Matrix], Matrix]:
@@ -27,7 +27,8 @@ def _bands(features: Matrix) -> list[tuple[slice, Matrix]]:
     if not sparse.issparse(features):
         return [(slice(None), features.T)]
     transposed = features.T.tocsr()
-    cells = np.arange(_CELLS_A_BAND, transposed.nnz, _CELLS_A_BAND)
+    count = min(_MOST_BANDS, 1 + transposed.nnz // _CELLS_A_BAND)
+    cells = transposed.nnz * np.arange(1, count) // count
     cuts = [0, *np.searchsorted(transposed.indptr, cells), transposed.shape[0]]
     return [(slice(*ends), transposed[slice(*ends)]) for ends in itertools.pairwise(cuts)]
 
