@@ -166,8 +166,9 @@ def test_likeness_of_sparse_rows_is_their_cosine_however_common_each_feature():
 
 def test_a_ridge_in_bands_on_several_threads_is_scikit_learns(monkeypatch):
     monkeypatch.setattr("popnet.terms.ridge._CELLS_A_BAND", 100)
+    monkeypatch.setattr("popnet.terms.ridge._TOLERANCE", 1e-10)
     random = np.random.default_rng(0)
     features = sparse.random_array((300, 80), density=0.1, dtype=np.float32, format="csr", rng=random)
     outcomes = features @ random.normal(size=80) + random.normal(size=300)
     found = fit_ridges(features, outcomes, np.zeros(300, np.intp), np.ones((300, 1), bool), np.array([4.0]), 0.0)
-    assert found[:, 0] == pytest.approx(Ridge(4.0).fit(features.toarray(), outcomes).coef_, abs=0.03)
+    assert found[:, 0] == pytest.approx(Ridge(4.0).fit(features.toarray(), outcomes).coef_, abs=1e-3)
