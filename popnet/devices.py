@@ -6,15 +6,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import TYPE_CHECKING
 
 from popnet.console import note
 from popnet.errors import PopnetError
 from popnet.launch import local_rank
 
+if TYPE_CHECKING:
+    import torch
+
 _DRAWING = threading.RLock()
 
 
-def _has_driver() -> bool:
+def has_driver() -> bool:
     """Spares machines without one the import of torch."""
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -26,7 +30,7 @@ def _has_driver() -> bool:
 @cache
 def _probe() -> tuple[str | None, str | None]:
     """The device, or else what is wrong with it. PyTorch also lists a card that is full, or that it has no code for."""
-    if not _has_driver():
+    if not has_driver():
         return None, None
     import torch
 
@@ -74,3 +78,14 @@ def own_random_numbers() -> Iterator[None]:
     with _DRAWING, torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
         yield
+
+
+def seed_device(device: "torch.device", seed: int) -> None:
+    """With the CPU. `torch.manual_seed` would also queue a seed for each card that is not in use."""
+    import torch
+
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+    elif device.type != "cpu":  # under a user's own Trainer
+        torch.manual_seed(seed)

@@ -25,7 +25,7 @@ def backbone():
 @pytest.fixture
 def driver(monkeypatch):
     """A machine whose driver lists two cards."""
-    monkeypatch.setattr(devices, "_has_driver", lambda: True)
+    monkeypatch.setattr(devices, "has_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     devices._probe.cache_clear()

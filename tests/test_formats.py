@@ -77,3 +77,8 @@ def test_a_run_of_format_4_with_narrowed_words():
     assert [answer["score"], answer["lift"]] == pytest.approx([1.50377, 0.03435], abs=1e-4)
     assert output.branches["headline"].embedding.shape == (1, 8)
     assert popnet.load(RUNS / "format-3" / "default").network().branches["headline"].encoder.width == 8
+
+
+def test_a_run_of_format_5_whose_graph_reads_distinct_vectors():
+    answer = popnet.load(RUNS / "format-5" / "default").predict(**VIDEO)[0]
+    assert [answer["score"], answer["lift"]] == pytest.approx([1.53854, 0.06911], abs=1e-4)

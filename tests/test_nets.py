@@ -8,7 +8,7 @@ from popnet.encoders.sequences import Sequences
 from popnet.inputs.collection import Inputs
 from popnet.inputs.videos import Videos
 from popnet.nets.branches import FrameEncoder, Items, WordEncoder
-from popnet.nets.export import export_network
+from popnet.nets.export import Flat, export_network
 from popnet.nets.feeding import gather
 from popnet.nets.network import build_network
 from popnet.nets.pooling import AttentionPool
@@ -82,10 +82,11 @@ def test_every_tensor_follows_the_device(network):
 
 
 @pytest.mark.parametrize("pooling", ["attention", "mean", "lstm"])
-def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
+@pytest.mark.parametrize("exported", [True, False])
+def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling, exported):
     random, network = np.random.default_rng(0), new_network(f"pooling={pooling}")
     nn.init.normal_(network.fusion.layers[-1].weight)
-    graph = Graph(export_network(network, WIDTHS)[0])
+    graph = Graph.of(export_network(network, WIDTHS)[0]) if exported else Graph(Flat(network))
     for lengths in ([1], [0], [7, 0, 2, 18, 1]):
         inputs = {
             name: Sequences.of([random.normal(size=(length, width)).astype(np.float16) for length in lengths])
@@ -98,6 +99,14 @@ def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling):
         np.testing.assert_allclose(graph.logits(videos), torch.stack(logits), atol=1e-5)
         for name, branch in expected.branches.items():
             np.testing.assert_allclose(graph.run([f"{name}.attention"], videos, rows)[0], branch.attention, atol=1e-5)
+
+
+def test_distinct_vectors_are_those_of_a_batch_across_tables():
+    random = np.random.default_rng(0)
+    tables, lengths = [random.normal(size=(4, 3)).astype(np.float16) for _ in range(3)], random.integers(0, 6, 40)
+    sequences = Sequences(tables, random.integers(0, 3, 40), random.integers(0, 4, (40, 6), np.int32), lengths)
+    (vectors, index, present), taken = sequences.distinct(np.arange(5, 40)), sequences.take(np.arange(5, 40))
+    assert len(vectors) == 12 and (vectors[index] == taken[0]).all() and (present == taken[1]).all()
 
 
 def test_frames_in_16_bits_train_as_they_would_in_32():

@@ -3,8 +3,10 @@ weight_averaging:
   _target_: popnet.training.callbacks.RunningAverage
   steps: 100
 early_stopping:
-  _target_: pytorch_lightning.callbacks.EarlyStopping
+  _target_: popnet.training.callbacks.DiminishingReturns  # takes all that Lightning's EarlyStopping takes
   monitor: val_loss
   patience: ${trainer.patience}
   min_delta: 0.0001
+  share: 0.1
+  from_rows: 10000
   check_on_train_epoch_end: false

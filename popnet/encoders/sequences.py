@@ -56,6 +56,14 @@ class Sequences:
             items[held] = self.tables[table].take(index[held], axis=0)
         return items, present
 
+    def distinct(self, rows: Rows) -> tuple[Any, NDArray[np.intp], NDArray[np.bool_]]:
+        """As `take`, with each vector once: vectors [distinct, width], their index [rows, length], and present."""
+        present = np.arange(max(1, self.lengths[rows].max())) < self.lengths[rows, None]
+        places = (self.table[rows, None] << 32) + self.index[rows, : present.shape[1]]
+        places, index = np.unique(places, return_inverse=True)
+        singles = Sequences(self.tables, places >> 32, places.astype(np.int32)[:, None], np.ones_like(places))
+        return singles.take(np.arange(len(places)))[0][:, 0], index, present
+
     def means(self) -> NDArray[np.float32]:
         """[videos, width]; zero where the input is absent."""
         from scipy import sparse

@@ -1,9 +1,10 @@
 """Measures of scores against outcomes, with intervals from a bootstrap of independent units.
 
-Each measure takes `counts` [resamples, videos], how often a resample holds each video, and returns [resamples].
+`draws` [resamples, units] and `counts` [resamples, videos] are how often a resample holds each.
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -33,44 +34,39 @@ def _levels(values: Floats) -> NDArray[np.intp]:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _ranks(levels: NDArray[np.intp], counts: Floats) -> Floats:
-    """Mean ranks within each resample, centred: [resamples, videos]."""
-    tied = _by_level(levels, counts)
-    ranks = tied.cumsum(axis=1)
-    ranks -= (tied + ranks[:, -1:]) / 2
-    return ranks.take(levels, axis=1)
+class _Ranking:
+    """Of some values, within each resample."""
 
+    def __init__(self, levels: NDArray[np.intp], counts: Floats) -> None:
+        tied = _by_level(levels, counts)
+        ranks = tied.cumsum(axis=1)
+        ranks -= (tied + ranks[:, -1:]) / 2
+        self.ranks = ranks.take(levels, axis=1)  # [resamples, videos]: mean ranks, centred
+        self.squares, self._counts = np.vecdot(tied * ranks, ranks), counts
 
-def _correlation(first: Floats, second: Floats, counts: Floats) -> Floats:
-    def product(left: Floats, right: Floats) -> Floats:
-        return np.einsum("rv,rv,rv->r", counts, left, right)
+    @cached_property
+    def _weighted(self) -> Floats:
+        return self._counts * self.ranks
 
-    return _ratio(product(first, second), np.sqrt(product(first, first) * product(second, second)), 0.0)
+    def correlation(self, other: "_Ranking") -> Floats:
+        return _ratio(np.vecdot(self._weighted, other.ranks), np.sqrt(self.squares * other.squares), 0.0)
 
 
 def spearman(scores: Floats, outcomes: Floats) -> float:
     """0 where either is constant."""
     once = np.ones((1, len(scores)))
-    return float(_correlation(_ranks(_levels(scores), once), _ranks(_levels(outcomes), once), once)[0])
+    return float(_Ranking(_levels(outcomes), once).correlation(_Ranking(_levels(scores), once))[0])
 
 
 def calibration_bins(probabilities: Floats) -> NDArray[np.intp]:
     return np.minimum((probabilities * _CALIBRATION_BINS).astype(np.intp), _CALIBRATION_BINS - 1)
 
 
-def _measures(
-    levels: NDArray[np.intp], probabilities: Floats, outcome_ranks: Floats, labels: NDArray[np.bool_], counts: Floats
-) -> dict[str, Floats]:
-    total, popular, called = counts.sum(axis=1), counts @ labels, probabilities > 0.5
-    ranks = _ranks(levels, counts)
-    gaps = _by_level(calibration_bins(probabilities), counts * (probabilities - labels))
-    return {
-        "accuracy": counts @ (called == labels) / total,
-        "spearman": _correlation(ranks, outcome_ranks, counts),
-        "auc": 0.5 + _ratio((counts * ranks) @ labels, popular * (total - popular), np.nan),
-        "f1": _ratio(2 * (counts @ (called & labels)), counts @ called + popular, 0.0),
-        "calibration_error": np.abs(gaps).sum(axis=1) / total,
-    }
+def _unit_sums(probabilities: Floats, labels: NDArray[np.bool_], units: NDArray[np.intp]) -> Floats:
+    """[3 + bins, units]: right calls, hits, calls of popular, and each bin's excess of probability."""
+    called, bins = probabilities > 0.5, calibration_bins(probabilities)
+    gaps = ((probabilities - labels) * (bins == each) for each in range(_CALIBRATION_BINS))
+    return np.array([np.bincount(units, each) for each in (called == labels, called & labels, called, *gaps)])
 
 
 def _pair_shares(rows: pl.DataFrame, scores: Floats, target: Target) -> dict[str, tuple[Floats, Floats]]:
@@ -96,19 +92,20 @@ def group_numbers(rows: pl.DataFrame, column: str) -> NDArray[np.int64]:
     return rows.select(pl.col(column).fill_null(alone).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
 
 
-def _pair_accuracy(pairs: Floats, right: Floats, counts: Floats, reach: Floats) -> Floats:
-    """To first order. reach: [videos], 2 where a video's partners are resampled apart from it, and 1 where with it."""
-    if not pairs.any():
-        return np.full(len(counts), np.nan)
-    accuracy = right.sum() / pairs.sum()
-    return accuracy + (counts @ (pulls := reach * (right - accuracy * pairs)) - pulls.sum()) / pairs.sum()
+def _pair_pulls(pairs: Floats, right: Floats, reach: Floats, units: NDArray[np.intp]) -> tuple[float, Floats]:
+    """The accuracy and, to first order, how one more draw of each unit moves it.
+
+    reach: [videos], 2 where a video's partners are resampled apart from it, and 1 where with it.
+    """
+    total = pairs.sum() or np.nan
+    accuracy = right.sum() / total
+    return accuracy, np.bincount(units, reach * (right - accuracy * pairs)) / total
 
 
-def _resamples(units: NDArray[np.int64], numbers: range) -> Floats:
-    """Resample 0 is the rows as they are."""
-    count = units.max() + 1
+def _draws(count: int, numbers: range) -> Floats:
+    """Resample 0 is the units as they are."""
     drawn = (np.random.default_rng(each).integers(count, size=count) if each else np.arange(count) for each in numbers)
-    return np.array([np.bincount(each, minlength=count) for each in drawn], float).take(units, axis=1)
+    return np.array([np.bincount(each, minlength=count) for each in drawn], float)
 
 
 def _widened(samples: Floats, units: NDArray[np.int64]) -> Floats:
@@ -127,22 +124,32 @@ def sample_measures(
     subtracted for a paired interval. `rows` needs `y`, `label`, `unit`, and `channel` or the columns of a test."""
     # Scores that differ by rounding alone are ties.
     scores = {name: values.round(6) for name, values in scores.items()}
-    shares = dict(
-        zip(scores, in_threads(lambda values: _pair_shares(rows, values, target), scores.values()), strict=True)
-    )
-    levels = {name: _levels(values) for name, values in scores.items()}
     units, outcomes, labels = _levels(rows["unit"].to_numpy()), _levels(rows["y"].to_numpy()), rows["label"].to_numpy()
     partners = group_numbers(rows, "test" if target.divisor.compares_arms else "channel")
     reach = 2 - np.minimum(np.bincount(units)[units] / np.bincount(partners)[partners], 1)
+    shares = in_threads(lambda values: _pair_shares(rows, values, target), scores.values())
+    pulls = {
+        name: {key: _pair_pulls(*pairs, reach, units) for key, pairs in each.items()}
+        for name, each in zip(scores, shares, strict=True)
+    }
+    levels = {name: _levels(values) for name, values in scores.items()}
+    sums = {name: _unit_sums(probabilities[name], labels, units) for name in scores}
 
     def measured(numbers: range) -> dict[str, dict[str, Floats]]:
-        counts = _resamples(units, numbers)
-        outcome_ranks = _ranks(outcomes, counts)
-        return {
-            name: _measures(levels[name], probabilities[name], outcome_ranks, labels, counts)
-            | {key: _pair_accuracy(*pairs, counts, reach) for key, pairs in shares[name].items()}
-            for name in scores
-        }
+        draws, found = _draws(units.max() + 1, numbers), {}
+        counts = draws.take(units, axis=1)
+        truth, of_popular = _Ranking(outcomes, counts), counts * labels
+        total, popular = counts.sum(axis=1), of_popular.sum(axis=1)
+        for name in scores:
+            ranking, (right, hits, calls, *gaps) = _Ranking(levels[name], counts), sums[name] @ draws.T
+            found[name] = {
+                "accuracy": right / total,
+                "spearman": truth.correlation(ranking),
+                "auc": 0.5 + _ratio(np.vecdot(ranking.ranks, of_popular), popular * (total - popular), np.nan),
+                "f1": _ratio(2 * hits, calls + popular, 0.0),
+                "calibration_error": np.abs(gaps).sum(axis=0) / total,
+            } | {key: accuracy + (draws - 1) @ pull for key, (accuracy, pull) in pulls[name].items()}
+        return found
 
     numbers, at_once = range(1 + RESAMPLES), max(1, _CELLS_AT_ONCE // len(units))
     parts = in_threads(measured, (numbers[first : first + at_once] for first in numbers[::at_once]))

@@ -70,8 +70,8 @@ class FrameEncoder(nn.Module):
         self.centre = sample.mean(dim=0)
         self.scale = _FEATURE_SCALE / sample.std(dim=0, correction=0).mean().clamp(min=0.05)
 
-    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
-        """[batch, frames, features] to [batch, frames, width]."""
+    def forward(self, vectors: Tensor, present: Tensor | None = None) -> Tensor:
+        """[..., features] to [..., width]."""
         # Centring, scaling and dropout are folded into the weights, which spares three passes over the batch.
         weight = self.layer.weight * self.scale
         if self.training:
@@ -101,9 +101,9 @@ class RegionEncoder(FrameEncoder):
         super().standardise_to(whole)
         self.region.standardise_to(regions.flatten(0, 1))
 
-    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
+    def forward(self, vectors: Tensor, present: Tensor | None = None) -> Tensor:
         whole, regions = self._parted(vectors)
-        encoded, regions = super().forward(whole, present), self.region(regions, present)
+        encoded, regions = super().forward(whole), self.region(regions)
         return encoded + self.pool(regions, torch.ones_like(regions[..., 0]).bool()).embedding.reshape_as(encoded)
 
 
@@ -115,7 +115,7 @@ class Narrowing(nn.Module):
         self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(fewer, features), _NARROWING_GAIN))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        return nn.functional.linear(vectors, self.weight * _NARROWING_SCALE)
+        return nn.functional.linear(vectors.float(), self.weight * _NARROWING_SCALE)
 
 
 class WordEncoder(nn.Module):
@@ -132,7 +132,7 @@ class WordEncoder(nn.Module):
 
     def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
         """[batch, tokens, features] to [batch, tokens, self.width]. Padding must come last."""
-        vectors = self.narrowing(vectors.float()).float()
+        vectors = self.narrowing(vectors).float()
         batch, length, features = vectors.shape
         if self.training:
             vectors = _drop(vectors, uniform((batch, 1, features), vectors.device), _DIMENSION_DROPOUT) / (

@@ -1,47 +1,79 @@
 """A network as bytes, and back."""
 
+import copy
 import io
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from popnet.errors import PopnetError
-from popnet.nets.branches import Items
+from popnet.nets.branches import FrameEncoder, Items, WordEncoder
 from popnet.nets.network import Network
 
+_FEEDS = ("vectors", "index", "present")
 
-class _Flat(nn.Module):
-    """ONNX knows only tensors: each input's vectors and mask go in; logits and attention come out."""
+
+class _Encoded(nn.Module):
+    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
+        return vectors
+
+
+class Flat(nn.Module):
+    """A network as its graph has it. Each input's `Sequences.distinct` goes in; logits and attention come out.
+
+    Words recur, and a heatmap's versions share most frames, so a layer that reads one vector at a time reads each once.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.first_layers = copy.deepcopy(network), nn.ModuleList()
+        for branch in self.network.branches.values():
+            first: nn.Module = nn.Identity()
+            if isinstance(branch.encoder, FrameEncoder):
+                first, branch.encoder = branch.encoder, _Encoded()
+            elif isinstance(branch.encoder, WordEncoder):
+                first, branch.encoder.narrowing = branch.encoder.narrowing, first
+            self.first_layers.append(first)
+        self.feeds = [f"{name}.{part}" for name in network.branches for part in _FEEDS]
+        self.outputs = ["logit", *(f"{name}.{part}" for name in network.branches for part in ("logit", "attention"))]
+        self.eval()
 
     def forward(self, *tensors: Tensor) -> list[Tensor]:
-        output = self.network(dict(zip(self.network.branches, map(Items, tensors[::2], tensors[1::2]), strict=True)))
+        given = zip(self.first_layers, tensors[::3], tensors[1::3], tensors[2::3], strict=True)
+        items = [Items(first(vectors)[index], present) for first, vectors, index, present in given]
+        output = self.network(dict(zip(self.network.branches, items, strict=True)))
         return [output.logit, *(part for each in output.branches.values() for part in (each.logit, each.attention))]
+
+    @torch.no_grad()
+    def run(self, outputs: list[str], feeds: Mapping[str, Any]) -> list[Any]:
+        """As an ONNX Runtime session does. For a few rows it is quicker than exporting."""
+        found = dict(zip(self.outputs, self(*(torch.tensor(feeds[name]) for name in self.feeds)), strict=True))
+        return [found[name].numpy() for name in outputs]
 
 
 def export_network(network: Network, widths: Mapping[str, int]) -> tuple[bytes, bytes]:
     """The ONNX graph and the weights of a network on the CPU."""
-    samples: dict[str, Tensor] = {}
-    for name, width in widths.items():
-        samples[f"{name}.vectors"] = torch.zeros(2, 3, width, dtype=torch.float16)
-        samples[f"{name}.present"] = torch.ones(2, 3, dtype=torch.bool)
+    flat, samples, axes = Flat(network), [], {}
+    for name in network.branches:
+        index = torch.arange(6).reshape(2, 3)
+        samples += [torch.zeros(7, widths[name], dtype=torch.float16), index, index >= 0]
+        axes[f"{name}.vectors"] = {0: f"{name}.distinct"}
+        axes[f"{name}.index"] = axes[f"{name}.present"] = {0: "videos", 1: f"{name}.length"}
     graph = io.BytesIO()
     try:
         with warnings.catch_warnings(action="ignore"):
             # The newer exporter needs onnxscript and takes several times as long.
             torch.onnx.export(
-                _Flat(network).eval(),
-                tuple(samples.values()),
+                flat,
+                tuple(samples),
                 graph,  # type: ignore[arg-type]
-                input_names=list(samples),
-                output_names=["logit", *(f"{name}.{part}" for name in widths for part in ("logit", "attention"))],
-                dynamic_axes={key: {0: "videos", 1: f"{key.partition('.')[0]}.length"} for key in samples},
+                input_names=flat.feeds,
+                output_names=flat.outputs,
+                dynamic_axes=axes,
                 dynamo=False,
             )
     except torch.onnx.OnnxExporterError as error:

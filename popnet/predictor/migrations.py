@@ -53,6 +53,28 @@ def add_closeness(record: dict[str, Any]) -> None:
     record["model"]["closeness"] = [{"overlap": 0.0, "margin": record["model"]["tie_margin"]}]
 
 
+def index_graphs(contents: Contents) -> None:
+    """Up to format 4 a network's graph read each video's own vectors. It now looks them up among the distinct ones."""
+    for files in contents.term_files.values():
+        if {"term.json", "network.onnx", "network.safetensors"} <= files.keys():
+            files["network.onnx"] = _indexed(files["network.onnx"])
+
+
+def _indexed(stored: bytes) -> bytes:
+    import onnx
+    from onnx.helper import make_node, make_tensor_value_info
+
+    model = onnx.load_from_string(stored)
+    for feed in [each for each in model.graph.input if each.name.endswith(".vectors")]:
+        index, taken = feed.name.removesuffix("vectors") + "index", f"{feed.name}.taken"
+        for node in model.graph.node:
+            node.input[:] = [taken if name == feed.name else name for name in node.input]
+        model.graph.node.insert(0, make_node("Gather", [feed.name, index], [taken]))
+        model.graph.input.append(make_tensor_value_info(index, onnx.TensorProto.INT64, [None, None]))
+        feed.CopyFrom(make_tensor_value_info(feed.name, onnx.TensorProto.FLOAT16, [None, None]))
+    return model.SerializeToString()
+
+
 def _with_file_keys(known: pl.DataFrame) -> pl.DataFrame:
     """Format 1's `key` held the video's and the thumbnail's."""
     first, second = (pl.col("key").str.extract(_FILE_KEYS, group) for group in (1, 2))

@@ -18,14 +18,14 @@ from popnet.evaluation.ties import Closeness
 from popnet.inputs.collection import Inputs
 from popnet.parts import build_parts, is_own
 from popnet.predictor.files import HISTORY, INPUTS, RECORD, TERMS, RunFiles
-from popnet.predictor.migrations import Contents, add_closeness, from_format_1
+from popnet.predictor.migrations import Contents, add_closeness, from_format_1, index_graphs
 from popnet.predictor.model import Model, Weights
 from popnet.results import Facts
 from popnet.settings import Settings, settings_from
 from popnet.terms.baseline import Baseline, Trend
 from popnet.terms.protocol import Term
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _OWN_POOLS = [{"_target_": f"popnet.nets.pooling.{name}"} for name in ("AttentionPool", "MeanPool", "LstmPool")]
 _KEPT_COLUMNS = (
     "id", "given_id", "key", "split", "test", "channel", "channel_name", "format", "published", "collected", "age",
@@ -84,11 +84,14 @@ def _contents(files: RunFiles) -> Contents:
         add_closeness(record)
         known = known.with_columns(bare_ids(known["given_id"]).alias("given_id"))  # those kept links whole
     if record["format_version"] == 1:
-        return from_format_1(record, known, files)
-    folders = {name: files.folder / INPUTS / name for name in record["settings"]["inputs"]}
-    return Contents(
-        record, known, folders, {name: files.below(f"{TERMS}/{name}") for name in record["settings"]["terms"]}
-    )
+        contents = from_format_1(record, known, files)
+    else:
+        folders = {name: files.folder / INPUTS / name for name in record["settings"]["inputs"]}
+        terms = {name: files.below(f"{TERMS}/{name}") for name in record["settings"]["terms"]}
+        contents = Contents(record, known, folders, terms)
+    if record["format_version"] <= 4:
+        index_graphs(contents)
+    return contents
 
 
 def _require_trust(settings: Settings, run: Path) -> None:

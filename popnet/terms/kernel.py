@@ -12,14 +12,19 @@ from popnet.inputs.representations import Matrix, Representation
 
 _BLOCK, _MOST_BLOCKS = 256, 16  # videos
 _PRIOR_DEVIATION = 0.7  # of a log variance
-_COMMON_SHARE = 0.08  # of videos; a feature that more have is multiplied sooner as a dense column
+_COMMON_SHARE = 0.04  # of videos; a feature that more have is multiplied sooner as a dense column
 
 
 def _sparse_products(first: Matrix, second: Matrix) -> NDArray[np.float32]:
     counts = np.bincount(second.indices, minlength=second.shape[1])
     is_common = counts > _COMMON_SHARE * second.shape[0]
     common, rare = np.flatnonzero(is_common), np.flatnonzero((counts > 0) & ~is_common)
-    return first[:, common].toarray() @ second[:, common].toarray().T + (first[:, rare] @ second[:, rare].T).toarray()
+    dense, scattered = second[:, common].toarray(), second[:, rare]
+    # NumPy halves the work of an array times its own transpose.
+    own_dense, own_scattered = (dense, scattered) if first is second else (first[:, common].toarray(), first[:, rare])
+    products = own_dense @ dense.T
+    products += (own_scattered @ scattered.T).toarray()
+    return products
 
 
 def likeness(first: Matrix, second: Matrix, decay: float) -> NDArray[np.float32]:

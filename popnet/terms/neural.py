@@ -28,26 +28,25 @@ from popnet.terms.protocol import HeldOutScores, Maps, Term, TrainingSet
 if TYPE_CHECKING:
     from popnet.nets.network import Network
 
-_BATCH = 256
-_ENOUGH_VAL_ROWS = 150  # with fewer, the network is cross-validated too
+_BATCH = 512
 _STOPPING_SHARE = 0.15  # of a fold's rows
 
 
 @dataclass(frozen=True)
 class Graph:
-    """An exported network."""
+    """A network's answers."""
 
-    onnx: bytes
+    session: Any  # of ONNX Runtime, or `nets.export.Flat`
     _answered: WeakKeyDictionary[Videos, Floats] = field(default_factory=WeakKeyDictionary, init=False, compare=False)
 
-    @cached_property
-    def session(self) -> Any:
-        return open_graph(self.onnx, launch.own_cores())
+    @classmethod
+    def of(cls, onnx: bytes) -> "Graph":
+        return cls(open_graph(onnx, launch.own_cores()))
 
     def run(self, outputs: list[str], videos: Videos, rows: Rows) -> list[NDArray[np.float32]]:
         feeds: dict[str, Any] = {}
         for name, sequences in videos.inputs.items():
-            feeds[f"{name}.vectors"], feeds[f"{name}.present"] = sequences.take(rows)
+            feeds[f"{name}.vectors"], feeds[f"{name}.index"], feeds[f"{name}.present"] = sequences.distinct(rows)
         return self.session.run(outputs, feeds)
 
     def logits(self, videos: Videos) -> Floats:
@@ -68,10 +67,12 @@ class Graph:
 @dataclass(kw_only=True, eq=False)
 class NeuralTerm(Term):
     fits_on_all_ranks = True
+    enough_val_rows: int = 150  # with fewer, the network is cross-validated too
     unit: float = field(init=False)  # of the outcome, for each logit
     widths: dict[str, int] = field(init=False)  # input: the width of its vectors
     silenced: list[str] = field(init=False, default_factory=list)  # unproven inputs, which the network is not shown
     _graph: Graph = field(init=False)
+    _onnx: bytes = field(init=False)
     _weights: bytes = field(init=False)  # the same network as safetensors, for its gradients
     _folds: list[tuple[Graph, Rows]] = field(init=False)  # each with rows that it did not learn from
 
@@ -88,29 +89,31 @@ class NeuralTerm(Term):
         return is_moving or not training.is_small or not has_rival
 
     def fit(self, training: TrainingSet) -> HeldOutScores | None:
-        from popnet.nets.export import export_network
+        from popnet.nets.export import Flat, export_network
 
         videos, stages = training.videos, training.stages
         has_a_say = self._has_a_say(training)
         if not videos.inputs or (stages.fold is not None and not has_a_say):
             return None
         self.unit, self.widths = stages.labels.unit, {name: each.width for name, each in videos.inputs.items()}
-        graph, self._weights = export_network(stages.fit_network(self._new_network, videos.inputs), self.widths)
-        self._graph = Graph(graph)
+        network = stages.fit_network(self._new_network, videos.inputs)
+        if stages.fold is None:
+            self._onnx, self._weights = export_network(network, self.widths)
+        self._graph = Graph.of(self._onnx) if stages.fold is None else Graph(Flat(network))
         if launch.rank() > 0:
             return None
         self._folds = [(self._graph, stages.val)]
         rows = replace(training.held_out, rows=(videos.frame["split"] == "val").to_numpy(), rolling=True)
         if not has_a_say:
             return HeldOutScores({}, None, dict(zip(self.widths, self._held_out(videos)[1:], strict=True)))
-        if self.settings.model.baseline and len(stages.val) < _ENOUGH_VAL_ROWS and not training.validates_only:
+        if self.settings.model.baseline and len(stages.val) < self.enough_val_rows and not training.validates_only:
             self._folds, rows = self._cross_validate(training), training.held_out
         branches = dict(zip(self.widths, self._held_out(videos)[1:], strict=True))
         return HeldOutScores(branches, rows, branches)
 
     def _cross_validate(self, training: TrainingSet) -> list[tuple[Graph, Rows]]:
         """Each fold stops early on rows of its own, so the rows that it is scored on had no say."""
-        from popnet.nets.export import export_network
+        from popnet.nets.export import Flat
 
         folds, graphs = training.folds, []
         for number, fitted in enumerate(folds.fitted.T):
@@ -120,8 +123,7 @@ class NeuralTerm(Term):
             rows = rows[np.argsort(folds.position[rows], kind="stable")]
             stopping = max(1, int(_STOPPING_SHARE * len(rows)))
             stages = training.stages.for_fold(f"fold {number + 1}", rows[:-stopping], rows[-stopping:])
-            network = stages.fit_network(self._new_network, training.videos.inputs)
-            graphs.append((Graph(export_network(network, self.widths)[0]), held))
+            graphs.append((Graph(Flat(stages.fit_network(self._new_network, training.videos.inputs))), held))
         return graphs
 
     def _held_out(self, videos: Videos) -> Floats:
@@ -187,11 +189,12 @@ class NeuralTerm(Term):
     def save(self, folder: Path) -> None:
         values = {"unit": self.unit, "widths": self.widths, "silenced": self.silenced}
         (folder / "term.json").write_text(json.dumps(values), encoding="utf-8")
-        (folder / "network.onnx").write_bytes(self._graph.onnx)
+        (folder / "network.onnx").write_bytes(self._onnx)
         (folder / "network.safetensors").write_bytes(self._weights)
 
     def load(self, files: Mapping[str, bytes]) -> None:
         values = json.loads(files["term.json"])
         self.unit, self.widths, self.silenced = values["unit"], values["widths"], values["silenced"]
-        self._graph, self._weights = Graph(files["network.onnx"]), files["network.safetensors"]
-        safetensors.numpy.load(self._weights), self._graph.session  # damage shows now
+        self._onnx, self._weights = files["network.onnx"], files["network.safetensors"]
+        self._graph = Graph.of(self._onnx)
+        safetensors.numpy.load(self._weights)  # damage shows now

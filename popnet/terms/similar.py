@@ -34,7 +34,11 @@ class _Part:
     features: Matrix  # [past, used features]
     used: NDArray[np.intp] | slice
     among: NDArray[np.float32]  # [past, past], the likeness of different videos of a series
-    totals: NDArray[np.float32]  # [past + 1, past]: row p sums each video's likeness to the others of the first p
+
+    @cached_property
+    def totals(self) -> NDArray[np.float32]:
+        """[past + 1, past]: row p sums each video's likeness to the others of the first p."""
+        return _prefix_sums(self.among)
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,11 @@ class Similar:
             used = np.flatnonzero(np.bincount(features.indices))
             features = features[:, used]
         series = self._series[first:last]
-        among = likeness(features, features, decay) * (series[:, None] == series)
+        among = likeness(features, features, decay)
+        if series[0] != series[-1]:
+            among *= series[:, None] == series
         np.fill_diagonal(among, 0)
-        return _Part(features, used, among, _prefix_sums(among))
+        return _Part(features, used, among)
 
     @one_blas_thread()
     def _factorise(self, number: int, first: int, last: int) -> _Block:

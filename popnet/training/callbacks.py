@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import WeightAveraging
+from pytorch_lightning.callbacks import EarlyStopping, WeightAveraging
 from torch import Tensor
 from tqdm import tqdm
 
@@ -31,6 +31,34 @@ class RunningAverage(WeightAveraging):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """The average stays where the module is now, which Lightning has yet to move."""
         super().setup(trainer, pl_module.to(trainer.strategy.root_device), stage)
+
+
+class DiminishingReturns(EarlyStopping):
+    """On a large table an epoch must also add a `share` of what all since the first have gained.
+
+    A network without a baseline is the whole model, and is trained for every gain.
+    """
+
+    def __init__(self, share: float, from_rows: int, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._share, self._from_rows, self._least = share, from_rows, abs(self.min_delta)
+        self._first: float | None = None
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        stage, data = cast(Stage, pl_module), cast(Any, trainer).datamodule
+        applies = stage.settings.model.baseline and len(data.train_rows) >= self._from_rows
+        if applies and not trainer.sanity_checking and self.monitor in trainer.callback_metrics:
+            sign, now = (1 if self.mode == "max" else -1), trainer.callback_metrics[self.monitor].item()
+            self._first = now if self._first is None else self._first
+            self.min_delta = sign * max(self._least, self._share * sign * (now - self._first))
+        super().on_validation_end(trainer, pl_module)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"first": self._first}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self._first = state_dict["first"]
 
 
 class KeepBest(Callback):

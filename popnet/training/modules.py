@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from popnet.devices import seed_device
 from popnet.errors import PopnetError
 from popnet.evaluation.metrics import spearman
 from popnet.nets.branches import Items
@@ -71,7 +72,7 @@ class Stage(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Dropout depends on the epoch alone, so a resumed run draws what an uninterrupted one would.
-        torch.manual_seed(int(np.random.default_rng([self.seed, self.current_epoch]).integers(2**62)))
+        seed_device(self.device, int(np.random.default_rng([self.seed, self.current_epoch]).integers(2**62)))
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         return batch if device.type == "cpu" else super().transfer_batch_to_device(batch, device, dataloader_idx)

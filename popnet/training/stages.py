@@ -1,4 +1,4 @@
-"""Trains a network stage by stage. Every epoch leaves a checkpoint, and a finished stage is not trained again."""
+"""Trains a network stage by stage. Epochs leave checkpoints, and a finished stage is not trained again."""
 
 import warnings
 import zlib
@@ -17,7 +17,7 @@ from torch import nn
 
 from popnet import launch
 from popnet.console import note, progress
-from popnet.devices import enough_memory
+from popnet.devices import enough_memory, seed_device
 from popnet.encoders.sequences import Rows, Sequences
 from popnet.inputs.protocol import Input
 from popnet.inputs.videos import Videos
@@ -57,7 +57,7 @@ class Stages:
         """The caller's random numbers are put back afterwards."""
         device = torch.device(choose_device(self.settings.trainer)[0])
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(self.settings.seed)
+            seed_device(device, self.settings.seed)
             with enough_memory("Lower trainer.batch_size or finetune.batch_size, or use trainer=cpu."):
                 yield
 
@@ -152,6 +152,7 @@ class Stages:
                 self.logger,
                 [best, Progress(bar)],
                 distributed=self._is_distributed,
+                resumable=self.fold is None,  # only small tables have folds, which are soon trained again
                 num_sanity_val_steps=-1 if stage.must_beat_its_start else 0,
             )
             resumed = checkpoint if self._agreed(checkpoint.exists()) else None

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 
 from popnet import launch
 from popnet.console import note
-from popnet.devices import gpu, require_gpu
+from popnet.devices import gpu, has_driver, require_gpu
 from popnet.errors import PopnetError
 from popnet.settings import Settings, TrainerSettings, instantiate
 
@@ -34,6 +35,8 @@ _SET_ELSEWHERE = {
 
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.ERROR)
+if not has_driver():  # Lightning sets this on import, and each optimiser step would then look for the missing library
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 
 
 def choose_device(settings: TrainerSettings) -> tuple[str, str]:
@@ -126,6 +129,7 @@ def build_trainer(
     first: list[Callback],
     *,
     distributed: bool,
+    resumable: bool,
     **defaults: Any,
 ) -> Trainer:
     """`folder` takes the checkpoint. The `first` callbacks precede the settings'."""
@@ -149,8 +153,8 @@ def build_trainer(
         arguments.pop("strategy", None)  # a fold is trained by rank 0 alone
     callbacks = [*first, *_callbacks(settings)]
     if arguments.get("enable_checkpointing", True):
-        name = Path(CHECKPOINT).stem
-        callbacks.append(_ResumingCheckpoint(folder, name, save_on_train_epoch_end=True, enable_version_counter=False))
+        when: dict[str, Any] = {"save_on_train_epoch_end": True, "every_n_epochs": int(resumable)}
+        callbacks.append(_ResumingCheckpoint(folder, Path(CHECKPOINT).stem, enable_version_counter=False, **when))
     try:
         return Trainer(logger=logger or DummyLogger(), callbacks=callbacks, **arguments)
     except (MisconfigurationException, TypeError, ValueError) as error:
