@@ -1,6 +1,8 @@
 """The errors that a user can put right."""
 
 import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -10,6 +12,15 @@ class PopnetError(Exception):
 
 class MediaError(PopnetError):
     """One video or picture cannot be read. Other files are unaffected."""
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Makes a sentence about that file of a MediaError's reason."""
+    try:
+        yield
+    except MediaError as error:
+        raise MediaError(f"{path}: {error}.") from error
 
 
 def _missing(module: str | None, extra: str) -> PopnetError:

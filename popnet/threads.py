@@ -52,6 +52,16 @@ def one_blas_thread() -> Iterator[None]:
                 _limit.close()
 
 
+@contextmanager
+def meanwhile(*loads: Callable[[], object]) -> Iterator[None]:
+    """Runs them in a thread, while the block waits for something else, such as a decoder."""
+    with ThreadPoolExecutor(1) as thread:
+        running = [thread.submit(load) for load in loads]
+        yield
+    for load in running:
+        load.result()
+
+
 def in_threads[Item, Found](work: Callable[[Item], Found], items: Iterable[Item]) -> list[Found]:
     """In order, a thread to a core. It pays for work on arrays, which lets go of Python's lock."""
     items = list(items)

@@ -69,8 +69,15 @@ def glove(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def quick(glove):
+def with_folds(glove):
+    """Small models. On a small table the network is cross-validated, as by default."""
     return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16", "backbone=tiny", "logger=none"]
+
+
+@pytest.fixture(scope="session")
+def quick(with_folds):
+    """The network is trained once, and not seven times."""
+    return [*with_folds, "+terms.fusion.enough_val_rows=0"]
 
 
 @pytest.fixture(scope="session")
@@ -97,6 +104,12 @@ def kitchen_run(once):
 def clips(once):
     """The demo's synthetic catalogue, in which a balloon brings the views."""
     return once("clips", lambda folder: draw_catalogue(folder, 100)) / "videos.csv"
+
+
+@pytest.fixture(scope="session")
+def forty(clips, once):
+    rows = pl.read_csv(clips).head(40).with_columns(video=f"{clips.parent}/" + pl.col("video"))
+    return once("forty", lambda folder: rows.write_csv(folder / "forty.csv")) / "forty.csv"
 
 
 @pytest.fixture(scope="session")

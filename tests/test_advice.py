@@ -61,12 +61,12 @@ def test_the_best_opening_holds_the_cause_and_is_scored_as_that_cut(video_run, h
         headline_run.openings(video)
 
 
-@pytest.mark.parametrize(("name", "seconds", "at"), [("a.mp4", 30, 23), ("long.mp4", 200, 150), ("a.ts", 10, 7)])
+@pytest.mark.parametrize(("name", "seconds", "at"), [("a.mp4", 20, 13), ("long.mp4", 130, 100), ("a.ts", 10, 7)])
 def test_the_first_thumbnail_is_the_planted_one_wherever_it_is(video_run, scenes, tmp_path, name, seconds, at):
     frames = [
         scenes[0] if at <= index / 2 < at + 1 else np.roll(scenes[1], 9 * index, axis=1) for index in range(2 * seconds)
     ]
-    picks = video_run.thumbnails(encode(tmp_path / name, frames, rate=2, g="4", sc_threshold="0"), out=tmp_path / "out")
+    picks = video_run.thumbnails(encode(tmp_path / name, frames, rate=2, g="8", sc_threshold="0"), out=tmp_path / "out")
     assert at <= picks[0]["time"] < at + 1
     assert red_share(np.asarray(Image.open(picks[0]["file"]))) == pytest.approx(red_share(scenes[0]), rel=0.3)
     assert Image.open(picks[0]["heatmap"]).size == (384, 216)

@@ -69,10 +69,10 @@ def test_content_is_said_to_add_nothing_only_where_no_proof_stands(gain, has_bas
     assert ("adds nothing" in verdict.sentence) == (verdict.adds is False)
 
 
-def test_test_rows_that_deny_an_input_withdraw_its_claim_from_the_advice(quick, tmp_path):
+def test_test_rows_that_deny_an_input_withdraw_its_claim_from_the_advice(with_folds, tmp_path):
     learned, reversed_taste = headlines(900), headlines(300, effect=-1, seed=1)
     table = pl.concat([learned.with_columns(split=pl.lit("train")), reversed_taste.with_columns(split=pl.lit("test"))])
-    run = popnet.train(table, tmp_path, overrides=quick)
+    run = popnet.train(table, tmp_path, overrides=with_folds)
     said = "\n".join(show.metrics(run.metrics))
     assert "Content adds nothing" in said and "Shown to help" not in said
     assert f"rests on {run.metrics['pairs']:,} pairs" in said

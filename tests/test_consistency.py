@@ -158,9 +158,9 @@ def test_a_frame_is_scored_as_the_file_that_is_handed_over(thumbnail_run, candid
 
 
 @pytest.mark.parametrize("idle", ["thumbnail", "headline"])
-def test_an_input_without_signal_has_no_effect_anywhere(pictured, candidates, quick, tmp_path, idle):
+def test_an_input_without_signal_has_no_effect_anywhere(pictured, candidates, with_folds, tmp_path, idle):
     table = pictured.with_columns(pl.col(idle).shuffle(0))
-    run, other = popnet.train(table, tmp_path / "run", overrides=quick), ({"thumbnail", "headline"} - {idle}).pop()
+    run, other = popnet.train(table, tmp_path / "run", overrides=with_folds), ({"thumbnail", "headline"} - {idle}).pop()
     assert {name for name, found in run.metrics["inputs"].items() if found["helps"]} == {other}
     video = {"thumbnail": candidates[0], "headline": "secret amazing", "channel": "Channel 1"}
     result = run.explain(out=tmp_path / "why", **video)

@@ -204,7 +204,13 @@ def test_true_explanations_pass_the_faithfulness_tests_and_inverted_ones_fail(vi
 
 def test_the_demo_runs_and_says_that_it_is_synthetic(tmp_path, cli, glove):
     status, result, said = cli(
-        "demo", tmp_path / "demo", "features.frames=1", "trainer.max_epochs=1", "backbone=tiny", *glove
+        "demo",
+        tmp_path / "demo",
+        "features.frames=1",
+        "trainer.max_epochs=1",
+        "backbone=tiny",
+        *glove,
+        "+terms.fusion.enough_val_rows=0",
     )
     assert status == 0 and "synthetic" in said
     assert popnet.load(result["run"]).metrics["test"].keys() >= {"frames", "headline", "fusion"}

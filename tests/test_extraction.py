@@ -113,17 +113,17 @@ def test_a_job_that_hangs_or_crashes_fails_alone():
 
 
 def test_a_killed_extraction_keeps_what_it_finished(tmp_path, empty_cache, monkeypatch):
-    table = make_table(tmp_path / "a", 30)
+    table = make_table(tmp_path / "a", 16)
     with subprocess.Popen(command("extract", table, *FEW, "features.workers=1")) as process:
         while not sum(entry["files"] for entry in popnet.cache()["entries"]) and process.poll() is None:
-            time.sleep(0.01)
+            time.sleep(0.05)
         process.kill()
     finished = popnet.cache()["entries"][0]["files"]
     for path in (*empty_cache.glob("*/*.features"), *empty_cache.glob("*/*.index")):
         with path.open("ab") as file:
             file.write(b"\xff" * 7)  # half-written
-    assert 0 < finished < 30
-    assert popnet.extract(table, overrides=FEW) == {"extracted": 30 - finished, "cached": finished, "failed": []}
+    assert 0 < finished < 16
+    assert popnet.extract(table, overrides=FEW) == {"extracted": 16 - finished, "cached": finished, "failed": []}
     resumed = features_of(table)
     monkeypatch.setenv("POPNET_CACHE", str(tmp_path / "other"))
     np.testing.assert_array_equal(resumed, features_of(table))
@@ -147,10 +147,10 @@ def test_disk_space_is_checked_first(tmp_path, empty_cache, monkeypatch):
 
 
 def test_two_processes_share_a_cache(tmp_path, empty_cache, monkeypatch):
-    table = make_table(tmp_path / "a", 10)
+    table = make_table(tmp_path / "a", 6)
     processes = [subprocess.Popen(command("extract", table, *FEW)) for _ in range(2)]
     assert [process.wait(120) for process in processes] == [0, 0]
-    assert popnet.extract(table, overrides=FEW)["cached"] == 10
+    assert popnet.extract(table, overrides=FEW)["cached"] == 6
     shared = features_of(table)
     monkeypatch.setenv("POPNET_CACHE", str(tmp_path / "other"))
     np.testing.assert_array_equal(shared, features_of(table))

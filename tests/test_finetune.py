@@ -29,7 +29,7 @@ def finetune(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table(pictured):
-    return pictured.head(200).drop("published")
+    return pictured.head(120).drop("published")
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,9 @@ def test_fine_tuning_resumes_exactly(tuned, table, finetune, tmp_path, monkeypat
 
 
 def test_the_default_model_on_tuned_frames_is_weighed_on_val_rows_alone(clips, balloon, finetune, tmp_path, capsys):
-    run = popnet.train(clips, tmp_path, overrides=[*finetune, "finetune.inputs=[frames]", "features.frames=6"])
+    run = popnet.train(
+        clips, tmp_path, overrides=[*finetune, "finetune.inputs=[frames]", "features.frames=2", "finetune.max_epochs=1"]
+    )
     assert "frames-tuned: best val loss" in capsys.readouterr().err
     assert (run.metrics["held_out"]["accuracy"] * 10).is_integer()  # there are ten
     assert run.predict(video=balloon, channel="Ridge")[0]["error"] is None

@@ -148,11 +148,11 @@ def test_a_known_video_under_a_new_thumbnail_is_no_test_video(thumbnail_run, pic
         thumbnail_run.evaluate(again)
 
 
-def test_an_arms_score_never_sees_the_other_arms_of_its_test(quick, tmp_path):
+def test_an_arms_score_never_sees_the_other_arms_of_its_test(with_folds, tmp_path):
     random, arms = np.random.default_rng(0), headlines(900, channels=1).unique("headline", maintain_order=True)
     clicks = random.binomial(5000, 0.02 * np.sqrt(arms["views"] / arms["views"].median()))
     table = arms.select("id", "headline", test=np.arange(arms.height) // 3, impressions=5000, clicks=clicks)
-    run = popnet.train(table, tmp_path, overrides=[*quick, "target=clicks"])
+    run = popnet.train(table, tmp_path, overrides=[*with_folds, "target=clicks"])
     own, other = (
         popnet.load(run.path, table.filter(test=test).with_columns(clicks=pl.Series([4000, 1, 1]))) for test in (7, 8)
     )

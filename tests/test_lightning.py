@@ -114,10 +114,12 @@ def test_training_needs_none_of_the_defaults(paper, tmp_path, overrides):
     assert run.metrics["test"]["model"]["spearman"] > 0.4
 
 
-def test_lightnings_own_callbacks_work_in_every_stage_and_fold(quick, tmp_path):
+def test_lightnings_own_callbacks_work_in_every_stage_and_fold(with_folds, tmp_path):
     kinds = {"rate": "LearningRateMonitor", "all": "ModelCheckpoint"}
     own = [f"+callbacks.{name}._target_=pytorch_lightning.callbacks.{kind}" for name, kind in kinds.items()]
-    run = popnet.train(headlines(200), tmp_path, overrides=[*quick, *own, "+callbacks.all.save_top_k=-1", "logger=csv"])
+    run = popnet.train(
+        headlines(200), tmp_path, overrides=[*with_folds, *own, "+callbacks.all.save_top_k=-1", "logger=csv"]
+    )
     assert len(list(tmp_path.rglob("*.ckpt"))) == 3 and curve(run, "lr-AdamW").height
 
 

@@ -3,24 +3,23 @@
 import re
 import shlex
 import zipfile
-from pathlib import Path
 
 import polars as pl
 import pytest
 from kitchen import kitchen
 from making import picture
+from manual import ROOT, shell_lines
+from stand_in import jpeg
 
 from popnet.cli.arguments import tables_and_overrides
 from popnet.cli.main import parsed
 from popnet.settings import compose_settings
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def commands(page):
-    blocks = "".join(re.findall(r"(?s)```sh\n(.*?)```", page.read_text(encoding="utf-8"))).replace("\\\n", " ")
-    return [shlex.split(line, comments=True)[1:] for line in blocks.splitlines() if line.startswith("popnet ")]
+    return [shlex.split(line, comments=True)[1:] for line in shell_lines(page) if line.startswith("popnet ")]
 
 
 def test_the_walk_through_runs_as_written(site, cli, quick, tmp_path, monkeypatch):
@@ -37,6 +36,7 @@ def test_the_walk_through_runs_as_written(site, cli, quick, tmp_path, monkeypatc
             archive.writestr("Table data.csv", videos.head(count).write_csv())
     for seed, name in enumerate("abc"):
         picture(tmp_path / f"{name}.jpg", seed / 2, seed)
+    site.answer = lambda name: (200, {}, jpeg(str(int(name[2:7]) % 8)))  # few pictures, which CLIP soon reads
     extra = {"pull": ["--address", site.url + "/{id}", "--allow-private"], "train": [*quick, "terms.fusion=null"]}
     results = {}
     for words in commands(ROOT / "docs" / "walk-through.md"):

@@ -17,6 +17,7 @@ import pytest
 from inputs import looped
 from kitchen import kitchen
 from making import picture
+from manual import ROOT, blocks, shell_lines
 from PIL import Image
 from serving import served
 
@@ -25,14 +26,9 @@ from popnet.api.drawing import draw_clip
 
 pytestmark = pytest.mark.manual
 
-ROOT = Path(__file__).parents[1]
 PAGES = "table", "training", "evaluation", "extending", "explanations", "headlines", "insights", "classic"
 # These need a service, a cluster or a terminal. pull is in the walk-through's test, and a writer in test_writer.py.
 ELSEWHERE = r"scripts/(demo|test)|popnet pull|popnet serve|tensorboard|srun|.*--writer"
-
-
-def blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text(encoding="utf-8"))
 
 
 @pytest.fixture(scope="module")
@@ -90,20 +86,22 @@ def shell(files, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["../README", *PAGES])
 def test_a_page_runs(name, shell, small):
     page = ROOT / "docs" / f"{name}.md"
-    if name != "training":  # which trains it
+    if name == "../README":  # as pull leaves it
+        Path("videos").mkdir()
+        moved = pl.read_csv("videos.csv").with_columns(pl.col("thumbnail", "video").str.replace("^", "../"))
+        moved.write_csv("videos/videos.csv")
+    elif name != "training":  # both train it
         shutil.copytree("RUN", "runs/first")
     for source in blocks(page, "python"):
         if file := re.match(r"# (\w+\.py)", source):
             Path(file[1]).write_text(source, encoding="utf-8")
         else:
             shell("python", "-c", source)
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    for line in (line.partition("  #")[0] for line in lines if not re.match(ELSEWHERE, line)):
-        if re.search(r"(popnet train|train\.py.*table=|popnet extract) ?videos\.csv", line):
+    for line in (line.partition("  #")[0] for line in shell_lines(page) if not re.match(ELSEWHERE, line)):
+        if re.search(r"(popnet train|train\.py.*table=|popnet extract) ?(videos/)?videos\.csv", line):
             added = ["finetune.max_epochs=1", "backbone=tiny"] if "experiment=finetune" in line else small
             line += " " + shlex.join(added)
-        if "videos/videos.csv" not in line:
-            shell("bash", "-c", line)
+        shell("bash", "-c", line)
 
 
 def test_the_servers_example_runs(shell, tmp_path):

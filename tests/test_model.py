@@ -40,25 +40,27 @@ def test_the_lift_is_the_planted_one_and_not_the_channels(headline_run):
 @pytest.mark.parametrize(
     ("count", "channels", "verdict"), [(1500, 6, "Content adds nothing"), (180, 1, "There is too little data")]
 )
-def test_content_without_signal_gets_no_weight(tmp_path, quick, count, channels, verdict):
-    run = popnet.train(headlines(count, channels=channels, dated=True, effect=0), tmp_path, overrides=quick)
+def test_content_without_signal_gets_no_weight(tmp_path, with_folds, count, channels, verdict):
+    run = popnet.train(headlines(count, channels=channels, dated=True, effect=0), tmp_path, overrides=with_folds)
     assert run.metrics["verdict"].startswith(verdict)
     assert not run.metrics["inputs"]["headline"]["helps"]
     # Few rows cannot rule an effect out, and leave a faint leaning.
     assert run.predict(headline="secret amazing")[0]["lift"] == pytest.approx(0, abs=0.1 if count < 200 else 0)
 
 
-def test_one_small_channel_still_proves_a_real_effect(tmp_path, quick):
-    run = popnet.train(headlines(180, channels=1, dated=True).drop("followers", "channel"), tmp_path, overrides=quick)
+def test_one_small_channel_still_proves_a_real_effect(tmp_path, with_folds):
+    run = popnet.train(
+        headlines(180, channels=1, dated=True).drop("followers", "channel"), tmp_path, overrides=with_folds
+    )
     assert run.metrics["inputs"]["headline"]["helps"]
     assert run.predict(headline="secret amazing")[0]["views"] > 2 * run.predict(headline="agenda minutes")[0]["views"]
 
 
 @pytest.mark.parametrize("target", ["per_follower", "usual"])
 @pytest.mark.parametrize("split", ["time", "random", "undated"])
-def test_a_test_rows_views_reach_only_videos_published_after_it_matured(tmp_path, quick, split, target):
+def test_a_test_rows_views_reach_only_videos_published_after_it_matured(tmp_path, with_folds, split, target):
     table = headlines(1600, dated=split != "undated")
-    overrides = [*quick, "trainer.max_epochs=1", f"target={target}", f"split={split.replace('undated', 'random')}"]
+    overrides = [*with_folds, "trainer.max_epochs=1", f"target={target}", f"split={split.replace('undated', 'random')}"]
     before = predictions(popnet.train(table, tmp_path / "before", overrides=overrides))
     changed = before["id"][len(before) // 2]
     edited = table.with_columns(views=pl.when(pl.col("id") == changed).then(10**9).otherwise("views"))

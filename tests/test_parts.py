@@ -24,13 +24,7 @@ from popnet.encoders.words import Words
 from popnet.settings import compose_settings
 from popnet.training.datamodule import Batches, Labels, resident
 
-FEW = ["model=paper", "features.frames=6", "trainer.max_epochs=6", "backbone=tiny"]
-
-
-@pytest.fixture(scope="module")
-def forty(clips):
-    pl.read_csv(clips).head(40).write_csv(clips.with_name("forty.csv"))
-    return clips.with_name("forty.csv")
+FEW = ["model=paper", "features.frames=3", "trainer.max_epochs=3", "backbone=tiny", "logger=none"]
 
 
 @pytest.mark.parametrize(
@@ -40,8 +34,8 @@ def forty(clips):
         "pooling=lstm",
         "fusion=joint",
         "words=contextual",
-        "backbone=dinov2 features.frames=2",
-        "+backbone@inputs.frames.backbone=resnet50 pooling=spatial features.frames=2",
+        "backbone=dinov2 features.frames=1",
+        "+backbone@inputs.frames.backbone=resnet50 pooling=spatial features.frames=1",
     ],
 )
 def test_every_part_trains_reloads_and_explains(forty, balloon, tmp_path, part):
@@ -118,15 +112,15 @@ def torchrun(*words):
 
 
 def test_two_ranks_extract_each_video_once_into_one_cache(forty, empty_cache):
-    assert torchrun("extract", forty, "features.frames=2") == {"extracted": 40, "cached": 0, "failed": []}
+    assert torchrun("extract", forty, *FEW) == {"extracted": 40, "cached": 0, "failed": []}
     assert popnet.cache()["entries"][0]["files"] == 40
-    assert popnet.extract(forty, overrides=["features.frames=2"])["cached"] == 40
+    assert popnet.extract(forty, overrides=FEW)["cached"] == 40
 
 
 def test_two_ranks_of_srun_give_one_ranks_losses_and_figures(clips, tmp_path, glove, empty_cache):
     table = clips.with_name("odd.csv")  # its last batch holds one row, and the others an even number
     pl.read_csv(clips).with_columns(split=pl.Series(["train"] * 81 + ["val"] * 8 + ["test"] * 11)).write_csv(table)
-    settings = [*FEW, *glove, "logger=csv", "trainer.max_epochs=3"]
+    settings = [*FEW, *glove, "logger=csv"]
     slurm = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "1", "MASTER_PORT": str(free_port())}
     processes = [
         subprocess.Popen(

@@ -59,6 +59,16 @@ def test_a_change_calls_for_retraining(kitchen_run, later, tmp_path, pattern, fa
     assert "Retraining is due" in (tmp_path / "review.html").read_text(encoding="utf-8")
 
 
+def test_a_run_that_fails_its_own_test_is_not_sent_back_to_the_same_table(kitchen_run, quick, tmp_path):
+    table = kitchen(400)
+    is_late = pl.col("published") > table["published"].sort()[330]
+    table = table.with_columns(pl.col("views") * pl.when(is_late).then(1).otherwise(100), followers=1000)
+    run = popnet.train(table, tmp_path / "run", overrides=[*quick, "terms.fusion=null"])
+    failed, passed = (each.review(out=tmp_path / "review") for each in (run, kitchen_run))
+    assert failed["retrain"] and "only a newer table" in failed["notes"][-1]
+    assert "newer table" not in " ".join(passed["notes"])
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
 def test_what_was_said_is_judged_and_ids_survive(kitchen_run, later, tmp_path, suffix):
     said = {

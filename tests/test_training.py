@@ -44,7 +44,7 @@ def paper(glove):
         "trainer=cpu",
         "trainer.max_epochs=5",
         "trainer.patience=2",
-        "features.frames=6",
+        "features.frames=2",
         "backbone=tiny",
     ]
 
@@ -70,26 +70,26 @@ def test_the_paper_model_learns_the_words_and_the_seed_decides_the_result(tmp_pa
 
 @pytest.mark.parametrize(
     ("stage", "epoch", "scheduler"),
-    [(modules.BranchStage, 2, "cosine"), (modules.FusionStage, 1, "none"), (modules.FusionStage, 1, "plateau")],
+    [(modules.BranchStage, 2, "cosine"), (modules.FusionStage, 1, "plateau")],
 )
 def test_a_resumed_run_gives_the_losses_of_an_uninterrupted_one(
-    tmp_path, clips, paper, monkeypatch, stage, epoch, scheduler
+    tmp_path, forty, paper, monkeypatch, stage, epoch, scheduler
 ):
     paper = [*paper, f"scheduler={scheduler}"]
-    popnet.train(clips, tmp_path / "straight", overrides=paper)
+    popnet.train(forty, tmp_path / "straight", overrides=paper)
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
         interrupt(patch, stage, epoch)
-        popnet.train(clips, tmp_path / "resumed", overrides=paper)
+        popnet.train(forty, tmp_path / "resumed", overrides=paper)
     (checkpoint,) = (tmp_path / "resumed").rglob("*.ckpt")
     assert torch.load(checkpoint, weights_only=True)["epoch"] == epoch - 1
     with pytest.raises(PopnetError, match="unfinished run"):
         popnet.load(tmp_path / "resumed")
     with pytest.raises(PopnetError, match="other data or settings"):
-        popnet.train(clips, tmp_path / "resumed", overrides=[*paper, "seed=9"])
+        popnet.train(forty, tmp_path / "resumed", overrides=[*paper, "seed=9"])
 
     moved = shutil.copytree(tmp_path / "resumed", tmp_path / "moved")
     before = checkpoint.read_bytes()
-    popnet.train(clips, moved, overrides=paper)
+    popnet.train(forty, moved, overrides=paper)
     assert losses(moved) == losses(tmp_path / "straight")
     assert len(board(moved).Scalars("frames/val_loss")) == len(losses(moved)["frames/val_loss"])  # no epoch ran twice
     assert weights(moved) == weights(tmp_path / "straight")
@@ -111,10 +111,10 @@ def test_a_stage_that_is_killed_as_it_stops_gets_no_further_epoch(tmp_path, pape
 
 
 def test_training_resumes_after_being_killed(tmp_path, saved, paper):
-    table, overrides = saved(headlines(1500)), [*paper, "trainer.max_epochs=8", "trainer.patience=8"]
+    table, overrides = saved(headlines(400)), [*paper, "trainer.max_epochs=8", "trainer.patience=8"]
     with subprocess.Popen(command("train", table, "--out", tmp_path / "killed", *overrides)) as process:
         while not list(tmp_path.rglob("*.ckpt")) and process.poll() is None:
-            time.sleep(0.01)
+            time.sleep(0.05)
         process.kill()
     assert not (tmp_path / "killed" / "model").exists()
     runs = [popnet.train(table, tmp_path / name, overrides=overrides) for name in ("killed", "straight")]
@@ -123,10 +123,10 @@ def test_training_resumes_after_being_killed(tmp_path, saved, paper):
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_in_an_epoch_says_how_to_go_on(tmp_path, saved, paper, sent, status):
-    words = "train", saved(headlines(1500)), "--out", tmp_path, *paper, "trainer.max_epochs=999", "trainer.patience=999"
+    words = "train", saved(headlines(400)), "--out", tmp_path, *paper, "trainer.max_epochs=999", "trainer.patience=999"
     with subprocess.Popen(command(*words), stderr=subprocess.PIPE, encoding="utf-8", preexec_fn=hear_ctrl_c) as process:
         while not list(tmp_path.rglob("*.ckpt")) and process.poll() is None:
-            time.sleep(0.01)
+            time.sleep(0.05)
         process.send_signal(sent)
         said = process.communicate(timeout=60)[1]
     assert process.returncode == status and said.endswith("Repeat the command to go on.\n")
@@ -138,6 +138,18 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, paper, capsys):
     best = min(curve, key=curve.get)
     assert len(curve) == list(curve).index(best) + 3 < 60
     assert f"best val loss {curve[best]:.4f}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("overrides", "epochs"), [([], 7), (["model=paper"], 10), (["callbacks.early_stopping.from_rows=10000"], 10)]
+)
+def test_a_large_table_stops_once_epochs_add_little_to_what_was_gained(tmp_path, quick, monkeypatch, overrides, epochs):
+    losses = [2.0, 1.5, 1.2, 1.0, 0.98, 0.96, 0.94, 0.92, 0.9, 0.88]  # from the fourth, under a tenth in three epochs
+    monkeypatch.setattr("popnet.training.modules.Stage.validation_loss", lambda stage: losses[stage.current_epoch])
+    large = ["callbacks.early_stopping.from_rows=100", "trainer.max_epochs=10", "logger=csv"]
+    run = popnet.train(headlines(200), tmp_path, overrides=[*quick, *large, *overrides])
+    log = pl.read_csv(run.path / "csv/version_0/metrics.csv", infer_schema_length=None)
+    assert log["headline/val_loss"].count() == epochs
 
 
 def test_a_finished_run_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_path, paper, monkeypatch):

@@ -11,7 +11,7 @@ from popnet.advice.request import check_window
 from popnet.advice.scanning import read_timeline
 from popnet.advice.search import searched_span
 from popnet.encoders.sequences import Sequences
-from popnet.errors import MediaError, PopnetError
+from popnet.errors import PopnetError, naming
 from popnet.inputs.pictures import PictureInput
 from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
@@ -53,10 +53,8 @@ def rank_openings(
     moving, model = opening_input(predictor), predictor.model
     path = video.frame[moving.column.name][0]
     require_scored(answers(predictor, video))
-    try:
+    with naming(path):
         starts, features = _starts(moving, path, window)
-    except MediaError as error:
-        raise MediaError(f"{path}: {error}.") from error
     answered = answers(predictor, video.repeated(len(starts)).showing(moving.name, features))
     scores, helps = answered["score"].to_numpy(), model.shown_to_help.get(moving.name, False)
     bare = model.score(video.without([moving.name]), predictor.past)[0]

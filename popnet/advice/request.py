@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from popnet.errors import MediaError, PopnetError
+from popnet.errors import MediaError, PopnetError, naming
 from popnet.media.files import PICTURE_SUFFIXES, require_file
 from popnet.media.picture import picture_format
 
@@ -59,10 +59,8 @@ class Request:
             raise PopnetError(f"--aspect is {self.aspect}, but must be one of {', '.join(ASPECTS)}.")
         if not self.files or (len(self.files) > 1 and not self.has_pictures):
             for path in self.files:
-                try:
+                with naming(path):
                     require_file(path)
-                except MediaError as error:
-                    raise MediaError(f"{path}: {error}.") from error
             raise PopnetError("Give one video, or any number of pictures, or a folder of pictures.")
 
     @cached_property

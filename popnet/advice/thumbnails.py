@@ -14,7 +14,7 @@ from popnet.advice.scanning import read_whole, scan_picture
 from popnet.advice.search import Search, stretches
 from popnet.console import progress
 from popnet.craft.flaws import judge
-from popnet.errors import MediaError, PopnetError
+from popnet.errors import MediaError, PopnetError, naming
 from popnet.media.scaling import Pixels, shrink
 from popnet.media.workers import Workers
 from popnet.outputs import Outputs, input_files
@@ -90,7 +90,7 @@ class Picker:
     def _from_video(self) -> Iterator[tuple[Candidate, Pixels]]:
         request, (path,) = self._request, self._request.files
         top, scorer = request.top or _PICKS, self._scorer if self._helps else None
-        try:
+        with naming(path):
             search = Search(path, request.window, request.ratio, self._workers, scorer)
             # Only a crop's own score counts, so more are drafted than are kept.
             chosen = {each.time: each for each in search.best(top + (2 if scorer and request.aspect else 0))}
@@ -101,8 +101,6 @@ class Picker:
                 if isinstance(frames, MediaError):
                     raise frames
                 yield from zip((chosen[time] for time in part), frames, strict=True)
-        except MediaError as error:
-            raise MediaError(f"{path}: {error}.") from error
 
     def _answers(self, drafts: list[Draft]) -> list[Scored]:
         if self._scorer:

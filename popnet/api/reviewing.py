@@ -93,6 +93,8 @@ def review_run(predictor: Predictor, table: Table | None, predictions: Sequence[
             "No back catalogue is listed, since the run has no held-out scores of packaging that was shown to help."
         )
     reasons = reasons_to_retrain(ledger, target.measure)
+    if reasons and table is None and not predictions:
+        notes.append("These are the run's own test videos, so only a newer table will train a different run.")
     return Review(
         videos=listed(ledger, target),
         **tally(ledger, target),

@@ -16,7 +16,7 @@ from popnet.errors import PopnetError
 from popnet.launch import rank
 from popnet.media.workers import start_early
 
-_ON_MEDIA = ("extract", "explain", "thumbnails", "openings")
+_ON_MEDIA = ("extract", "thumbnails", "openings")
 
 
 def _choose_command(words: Sequence[str]) -> str:
@@ -85,8 +85,6 @@ def main() -> int:
     """Tuned for a process of its own, whose time may go mostly to starting."""
     words = sys.argv[1:]
     gc.set_threshold(100_000)  # imports make many objects and little garbage
-    if words and words[0] in _ON_MEDIA:
-        start_early(2)
-    elif {"--video", "--thumbnail"} & set(words):
-        start_early(1)
+    if words and not {"-h", "--help"} & set(words):
+        start_early(2 if words[0] in _ON_MEDIA else 1 if {"--video", "--thumbnail"} & set(words) else 0)
     return run_command(words)

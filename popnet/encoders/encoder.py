@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -98,13 +95,9 @@ class Encoder:
 
         return OnDevice(self.load(), str(self.device), half=self.precision == "fp16")
 
-    @contextmanager
-    def loading(self) -> Iterator[None]:
-        """Opens its graph while the block waits for a decoder."""
-        with ThreadPoolExecutor(1) as thread:
-            if self.graph:
-                thread.submit(jobs.kept_graph, self.graph, own_cores())
-            yield
+    def warm_up(self) -> None:
+        if self.graph:
+            jobs.kept_graph(self.graph, own_cores())
 
     def maps(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """pixels: [frames, side, side, 3]. Returns [frames, rows, columns, width]."""

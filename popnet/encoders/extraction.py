@@ -16,6 +16,7 @@ from popnet.errors import MediaError, PopnetError
 from popnet.media.files import content_keys
 from popnet.media.scaling import AS_SHOWN, Preprocessing
 from popnet.media.workers import Workers
+from popnet.threads import meanwhile
 
 if TYPE_CHECKING:
     from popnet.media.video import Timeline
@@ -119,7 +120,7 @@ class Extractor:
             batch.clear()
 
         decodings = ((key, partial(jobs.read_pixels, *file, how)) for key, file in files.items())
-        with self.encoder.loading():
+        with meanwhile(self.encoder.warm_up):
             for key, pixels in self._workers.map(decodings, timeout):
                 if isinstance(pixels, MediaError):
                     yield key, pixels

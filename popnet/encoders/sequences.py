@@ -58,7 +58,7 @@ class Sequences:
 
     def distinct(self, rows: Rows) -> tuple[Any, NDArray[np.intp], NDArray[np.bool_]]:
         """As `take`, with each vector once: vectors [distinct, width], their index [rows, length], and present."""
-        present = np.arange(max(1, self.lengths[rows].max())) < self.lengths[rows, None]
+        present = np.arange(int(self.lengths[rows].max(initial=1))) < self.lengths[rows, None]
         places = (self.table[rows, None] << 32) + self.index[rows, : present.shape[1]]
         places, index = np.unique(places, return_inverse=True)
         singles = Sequences(self.tables, places >> 32, places.astype(np.int32)[:, None], np.ones_like(places))

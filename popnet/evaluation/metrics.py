@@ -136,7 +136,7 @@ def sample_measures(
     sums = {name: _unit_sums(probabilities[name], labels, units) for name in scores}
 
     def measured(numbers: range) -> dict[str, dict[str, Floats]]:
-        draws, found = _draws(units.max() + 1, numbers), {}
+        draws, found = _draws(int(units.max()) + 1, numbers), {}
         counts = draws.take(units, axis=1)
         truth, of_popular = _Ranking(outcomes, counts), counts * labels
         total, popular = counts.sum(axis=1), of_popular.sum(axis=1)

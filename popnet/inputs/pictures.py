@@ -15,11 +15,12 @@ from popnet.encoders import jobs
 from popnet.encoders.encoder import Encoder, resolved_backbone
 from popnet.encoders.extraction import Extractor
 from popnet.encoders.sequences import Sequences
-from popnet.errors import MediaError, PopnetError
+from popnet.errors import PopnetError, naming
 from popnet.inputs.protocol import Column, Input, Outcomes
 from popnet.media.files import content_key
 from popnet.media.scaling import Pixels, resized
 from popnet.settings import BackboneSettings, checked
+from popnet.threads import meanwhile
 
 if TYPE_CHECKING:
     from torch import nn
@@ -140,21 +141,17 @@ class PictureInput(Input):
         self, path: str, times: list[float] | None, timeout: float | None = None, longest: float = math.inf
     ) -> Seen:
         """Decodes any file now, past the cache. `times` is None for a still."""
-        try:
+        with naming(path):
             key = content_key(path)
             job = partial(jobs.read_sizes, path, times, [jobs.SIDE, None], longest, self.encoder.preprocessing)
-            with self.encoder.loading():
+            with meanwhile(self.encoder.warm_up):
                 small, full = self.workers.call(job, timeout)
-        except MediaError as error:
-            raise MediaError(f"{path}: {error}.") from error
         return self._seen(key, (times or [0.0])[: len(full)], full, np.stack(small))
 
     def unseen(self, path: str) -> Seen:
         """A file that is known by its key, and is not read."""
-        try:
+        with naming(path):
             key = content_key(path)
-        except MediaError as error:
-            raise MediaError(f"{path}: {error}.") from error
         nothing: Any = np.zeros((0, self.encoder.width))
         return Seen(key, [], [], nothing, nothing, nothing)
 

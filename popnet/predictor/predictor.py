@@ -3,9 +3,8 @@
 import copy
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from datetime import timedelta
 
 import polars as pl
@@ -23,6 +22,7 @@ from popnet.predictor.files import RunFiles
 from popnet.predictor.storage import history_columns, load_model
 from popnet.predictor.usual import with_usual
 from popnet.terms.past import Past
+from popnet.threads import meanwhile
 
 _TELLING_SPAN = timedelta(days=60)  # the newest of dates that lie closer together says little of when they were read
 
@@ -44,16 +44,10 @@ class Predictor:
         self.past = Past(History(known, self.settings.min_age_days), self.model.baseline)
         self.history_date = known.select(pl.coalesce("collected", "published").max().dt.to_string("%F")).item()
 
-    @contextmanager
-    def warming_up(self, rows: pl.DataFrame, *others: Callable[[], object]) -> Iterator[None]:
+    def warming_up(self, rows: pl.DataFrame, *others: Callable[[], object]) -> AbstractContextManager[None]:
         """Loads the models that these rows need, and runs the `others`, while the block waits for a decoder."""
         given = [each for each in self.inputs.values() if any(has(rows, column.name) for column in each.columns)]
-        loads = [each.warm_up for each in given if self.inputs.encoded]
-        with ThreadPoolExecutor(1) as thread:
-            running = [thread.submit(load) for load in (*loads, *others)]
-            yield
-        for load in running:
-            load.result()
+        return meanwhile(*(each.warm_up for each in given if self.inputs.encoded), *others)
 
     def read(self, sources: object, options: TableOptions) -> Table:
         """Columns that were named for training are looked for again."""

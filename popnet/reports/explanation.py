@@ -157,12 +157,12 @@ def write_explanation(explanation: Explanation, predictor: Predictor, outputs: O
         pictures, heatmaps = {name: predictor.inputs.pictures[name] for name in explanation.seen}, {}
         video = next((each for each in pictures.values() if each.times), None)
         film = video and threads.submit(_write_film, explanation, video, drafts / _FILES["video"])
-        for name, seen in explanation.seen.items():
-            paths = [drafts / pictures[name].heatmap_name(index) for index in range(len(seen.frames))]
-            heatmaps[name] = threads.map(_save_heatmap, seen.frames, explanation.evidence[name].heat(), paths)
         values = page_values(explanation, predictor)
         (drafts / _FILES["page"]).write_text(render("explanation.html", **values), encoding="utf-8")
         save_png(np.asarray(contact_sheet(explanation, values)), drafts / _FILES["sheet"])
+        for name, seen in explanation.seen.items():  # only now, since the film takes longest and needs a core
+            paths = [drafts / pictures[name].heatmap_name(index) for index in range(len(seen.frames))]
+            heatmaps[name] = threads.map(_save_heatmap, seen.frames, explanation.evidence[name].heat(), paths)
         if heatmaps:
             _write_maps(explanation, drafts / _FILES["maps"])
         if film:

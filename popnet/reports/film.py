@@ -12,7 +12,7 @@ from popnet.media.video import open_video
 from popnet.media.writing import write_video
 from popnet.reports.overlay import overlay
 
-_RATE, _LONGEST_SIDE = 12, 854
+_RATE, _LONGEST_SIDE = 12, 640
 
 
 def write_overlaid(

@@ -24,6 +24,7 @@ _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predeces
 _SHOWN_DEPTH = 5000  # the videos that are shown as similar may be older
 _FEW_PASTS = 32  # slopes are worked out for each distinct past, which pays where many videos share one
 _STRIDE = 32  # rows
+_KEPT_BLOCKS = 8
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
@@ -88,7 +89,7 @@ class Similar:
         self._representations, self._kernels = representations, kernels
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["channel_series"].rle_id().to_numpy()
-        self._block = lru_cache(maxsize=8)(self._factorise)
+        self._block = lru_cache(_KEPT_BLOCKS)(self._factorise)
 
     def _part(self, name: str, first: int, last: int, decay: float) -> _Part:
         features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
@@ -154,13 +155,18 @@ class Similar:
             twin = kin[0] - begin if kin and begin <= kin[0] < stop else -1
             asked[begin, stop][len(left_out)].append([row, twin, oldest - begin, newest - begin, *left_out])
 
-        def answer(block: tuple[int, int]) -> None:
+        # An editor asks about a channel again and again. A table passes each block once, and they are large.
+        factorised = self._block if len(asked) <= _KEPT_BLOCKS / 2 else self._factorise
+
+        def answer(bounds: tuple[int, int]) -> None:
             """Each of its rows has a twin and a past there. Those that leave out as many go together."""
-            for group in map(np.array, asked[block].values()):
-                rows, pasts = group[:, 0], _Pasts(*np.unique(group[:, 2:], axis=0, return_inverse=True), group[:, 1])
-                for number, kernel in enumerate(self._kernels):
-                    if own := {name: matrices[name][rows] for name in kernel.variances if name in matrices}:
-                        for name, lift in _predict(self._block(number, *block), kernel, pasts, own).items():
+            for number, kernel in enumerate(self._kernels):
+                if names := [name for name in kernel.variances if name in matrices]:
+                    block = factorised(number, *bounds)
+                    for group in map(np.array, asked[bounds].values()):
+                        rows, spans = group[:, 0], np.unique(group[:, 2:], axis=0, return_inverse=True)
+                        own = {name: matrices[name][rows] for name in names}
+                        for name, lift in _predict(block, kernel, _Pasts(*spans, group[:, 1]), own).items():
                             lifts[name][rows] = lift
 
         in_threads(answer, asked)

@@ -128,7 +128,8 @@ class Styles:
             asked = videos.select("key", "published", headline=self._column, name=own.otherwise(pl.lit(_WHOLE_RUN)))[
                 rows
             ]
-            judge = self._judge(tuple(asked["name"].unique().sort()))
+            names = tuple(asked["name"].unique().sort())
+            judge = (self._judge if len(names) <= 2 else self._new_judge)(names)  # a table's mix seldom recurs
             doubts.excesses[rows] = judge.excesses(asked, _numbers(asked["name"]), self._history.moments(asked))
         return doubts
 
