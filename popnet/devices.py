@@ -81,11 +81,7 @@ def own_random_numbers() -> Iterator[None]:
 
 
 def seed_device(device: "torch.device", seed: int) -> None:
-    """With the CPU. `torch.manual_seed` would also queue a seed for each card that is not in use."""
+    """On a CPU, `torch.manual_seed` is slow: it queues a seed, with a stack trace, for each kind of accelerator."""
     import torch
 
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(seed)
-    elif device.type != "cpu":  # under a user's own Trainer
-        torch.manual_seed(seed)
+    (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)

@@ -101,6 +101,20 @@ def test_the_graph_equals_pytorch_at_any_batch_size_and_length(pooling, exported
             np.testing.assert_allclose(graph.run([f"{name}.attention"], videos, rows)[0], branch.attention, atol=1e-5)
 
 
+class Changes(FrameEncoder):
+    def forward(self, vectors, present):
+        return super().forward(vectors - vectors[:, :1])
+
+
+def test_an_encoder_of_ones_own_still_sees_a_videos_frames_together(network):
+    encoder = network.branches["frames"].encoder
+    network.branches["frames"].encoder = Changes(features=WIDTHS["frames"], width=encoder.width).eval()
+    random = np.random.default_rng(0)
+    inputs = {name: Sequences.of(list(random.normal(size=(3, 4, width)))) for name, width in WIDTHS.items()}
+    found = Graph.of(export_network(network.eval(), WIDTHS)[0]).logits(Videos(pl.DataFrame({"id": range(3)}), inputs))
+    np.testing.assert_allclose(found[0], network(gather(inputs, np.arange(3))).logit.detach(), atol=1e-3)
+
+
 def test_distinct_vectors_are_those_of_a_batch_across_tables():
     random = np.random.default_rng(0)
     tables, lengths = [random.normal(size=(4, 3)).astype(np.float16) for _ in range(3)], random.integers(0, 6, 40)

@@ -81,10 +81,17 @@ def run_command(words: Sequence[str]) -> int:
     return 0
 
 
+def _workers_wanted(words: Sequence[str]) -> int:
+    if not words or {"-h", "--help"} & set(words):
+        return 0
+    if words[0] in _ON_MEDIA:
+        return 2
+    return 1 if {"--video", "--thumbnail"} & set(words) else 0
+
+
 def main() -> int:
     """Tuned for a process of its own, whose time may go mostly to starting."""
     words = sys.argv[1:]
     gc.set_threshold(100_000)  # imports make many objects and little garbage
-    if words and not {"-h", "--help"} & set(words):
-        start_early(2 if words[0] in _ON_MEDIA else 1 if {"--video", "--thumbnail"} & set(words) else 0)
+    start_early(_workers_wanted(words))
     return run_command(words)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from popnet.errors import PopnetError
-from popnet.nets.branches import FrameEncoder, Items, WordEncoder
+from popnet.nets.branches import Branch, FrameEncoder, Items, RegionEncoder, WordEncoder
 from popnet.nets.network import Network
 
 _FEEDS = ("vectors", "index", "present")
@@ -31,11 +31,13 @@ class Flat(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network, self.first_layers = copy.deepcopy(network), nn.ModuleList()
+        branch: Any
         for branch in self.network.branches.values():
             first: nn.Module = nn.Identity()
-            if isinstance(branch.encoder, FrameEncoder):
+            kinds = type(branch), type(branch.encoder)  # a user's subclass may read its vectors together
+            if kinds in ((Branch, FrameEncoder), (Branch, RegionEncoder)):
                 first, branch.encoder = branch.encoder, _Encoded()
-            elif isinstance(branch.encoder, WordEncoder):
+            elif kinds == (Branch, WordEncoder):
                 first, branch.encoder.narrowing = branch.encoder.narrowing, first
             self.first_layers.append(first)
         self.feeds = [f"{name}.{part}" for name in network.branches for part in _FEEDS]
