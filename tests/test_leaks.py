@@ -88,8 +88,8 @@ def test_single_counts_go_where_many_rows_have_one():
             "description",
             pl.format("Liked by {} people since 2020", pl.col("views") // (30 + pl.int_range(pl.len()) % 9)),
         ),
-        ("category", pl.col("views").qcut(3, labels=["flop", "fair", "hit"]).cast(pl.String)),
-        ("category", (pl.col("views") / pl.col("followers")).qcut(2, labels=["flop", "hit"]).cast(pl.String)),
+        ("category", pl.col("views").bin_ranks(3, labels=["flop", "fair", "hit"]).cast(pl.String)),
+        ("category", (pl.col("views") / pl.col("followers")).bin_ranks(2, labels=["flop", "hit"]).cast(pl.String)),
     ],
 )
 def test_an_input_that_gives_the_outcome_away_stops_training(tmp_path, column, text):
