@@ -71,7 +71,8 @@ def glove(tmp_path_factory):
 @pytest.fixture(scope="session")
 def with_folds(glove):
     """Small models. On a small table the network is cross-validated, as by default."""
-    return [*glove, "trainer.max_epochs=3", "trainer=cpu", "model.width=16", "backbone=tiny", "logger=none"]
+    small = "trainer.max_epochs=3", "model.width=16", "backbone=tiny"
+    return [*glove, *small, "trainer=cpu", "logger=none", "features.workers=1"]
 
 
 @pytest.fixture(scope="session")

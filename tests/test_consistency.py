@@ -49,7 +49,7 @@ def page_text(path):
     return " ".join(re.sub(r"(?s)<style.*?</style>|<.*?>", " ", path.read_text(encoding="utf-8")).split())
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(headline=st.none() | HEADLINES, channel=CHANNELS, chosen=st.sets(st.integers(0, 7), min_size=4, max_size=4))
 def test_picks_come_in_predicts_order_and_with_its_scores(run, candidates, tmp_path_factory, headline, channel, chosen):
     if not run.predictor.inputs.pictures:

@@ -24,6 +24,7 @@ def finetune(tmp_path_factory):
     return [
         "experiment=finetune", "backbone=tiny", f"words.path={folder}", "trainer=cpu", "model.width=16",
         "trainer.max_epochs=2", "finetune.max_epochs=2", "finetune.lr_scale=0.2", "features.precision=fp32",
+        "features.workers=1", "logger=none",
     ]  # fmt: skip
 
 

@@ -24,7 +24,7 @@ from popnet.encoders.words import Words
 from popnet.settings import compose_settings
 from popnet.training.datamodule import Batches, Labels, resident
 
-FEW = ["model=paper", "features.frames=3", "trainer.max_epochs=3", "backbone=tiny", "logger=none"]
+FEW = ["model=paper", "features.frames=3", "features.workers=1", "trainer.max_epochs=3", "backbone=tiny", "logger=none"]
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ def paper(glove):
         "trainer.max_epochs=5",
         "trainer.patience=2",
         "features.frames=2",
+        "features.workers=1",
         "backbone=tiny",
     ]
 
@@ -206,7 +207,7 @@ def test_tensorboard_has_curves_settings_heatmaps_and_words(video_run):
 def test_the_hydra_script_sweeps_past_a_job_that_fails(tmp_path, saved, paper):
     script, table = Path(__file__).parents[1] / "scripts" / "train.py", saved(headlines(100))
     overrides = [f"words.path='{each.partition('=')[2]}'" if each.startswith("words.path") else each for each in paper]
-    sweep = [sys.executable, script, "-m", f"table={table}", *overrides, "seed=1,-1,2"]
+    sweep = [sys.executable, script, "-m", f"table={table}", *overrides, "logger=none", "seed=1,-1,2"]
     result = subprocess.run(sweep, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=200)
     assert result.returncode == 2 and "seed must not be negative" in result.stderr
     runs = [popnet.load(path.parent) for path in sorted(tmp_path.glob("runs/*/*/model"))]
