@@ -89,7 +89,7 @@ def test_engineered_features_by_hand():
 
 def test_with_shuffled_views_smote_and_the_search_leak_nothing(glove, tmp_path):
     table = headlines(300).with_columns(pl.col("views").shuffle(0), description=pl.col("headline").shuffle(1))
-    board = popnet.compare(table, tmp_path, overrides=["experiment=engineered", "classic.folds=2", *glove])
+    board = popnet.compare(table, tmp_path, overrides=["experiment=engineered", "classic.folds=3", *glove])
     aucs = [entry["auc"] for entry in board["leaderboard"]]
     assert len(aucs) == 5 * 6 and min(aucs) > 0.36 and max(aucs) < 0.64  # 3.5 standard errors
     assert '<tr class="main">' not in (tmp_path / "leaderboard.html").read_text(encoding="utf-8")

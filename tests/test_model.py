@@ -56,9 +56,8 @@ def test_one_small_channel_still_proves_a_real_effect(tmp_path, with_folds):
     assert run.predict(headline="secret amazing")[0]["views"] > 2 * run.predict(headline="agenda minutes")[0]["views"]
 
 
-@pytest.mark.parametrize(
-    ("split", "target"), [("time", "per_follower"), ("time", "usual"), ("random", "usual"), ("undated", "usual")]
-)
+@pytest.mark.parametrize("target", ["per_follower", "usual"])
+@pytest.mark.parametrize("split", ["time", "random", "undated"])
 def test_a_test_rows_views_reach_only_videos_published_after_it_matured(tmp_path, with_folds, split, target):
     table = headlines(1600, dated=split != "undated")
     overrides = [*with_folds, "trainer.max_epochs=1", f"target={target}", f"split={split.replace('undated', 'random')}"]
