@@ -76,7 +76,7 @@ def own_random_numbers() -> Iterator[None]:
     import torch
 
     with _DRAWING, torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
+        seed_device(torch.device("cpu"), 0)
         yield
 
 

@@ -71,7 +71,7 @@ def test_the_paper_model_learns_the_words_and_the_seed_decides_the_result(tmp_pa
 
 @pytest.mark.parametrize(
     ("stage", "epoch", "scheduler"),
-    [(modules.BranchStage, 2, "cosine"), (modules.FusionStage, 1, "plateau")],
+    [(modules.BranchStage, 2, "cosine"), (modules.FusionStage, 1, "plateau"), (modules.FusionStage, 1, "none")],
 )
 def test_a_resumed_run_gives_the_losses_of_an_uninterrupted_one(
     tmp_path, forty, paper, monkeypatch, stage, epoch, scheduler

@@ -83,6 +83,11 @@ class Sequences:
         return means
 
 
+def feed_names(name: str) -> tuple[str, str, str]:
+    """What a network's graph calls the parts of an input's `Sequences.distinct`."""
+    return f"{name}.vectors", f"{name}.index", f"{name}.present"
+
+
 def most_varied_lengths(inputs: Iterable[Sequences]) -> NDArray[np.intp]:
     """Those to sort by, so that batches hold the least padding."""
     return max((sequences.lengths for sequences in inputs), key=np.std)

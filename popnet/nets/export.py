@@ -10,11 +10,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from popnet.encoders.sequences import feed_names
 from popnet.errors import PopnetError
 from popnet.nets.branches import Branch, FrameEncoder, Items, RegionEncoder, WordEncoder
 from popnet.nets.network import Network
-
-_FEEDS = ("vectors", "index", "present")
 
 
 class _Encoded(nn.Module):
@@ -40,7 +39,7 @@ class Flat(nn.Module):
             elif kinds == (Branch, WordEncoder):
                 first, branch.encoder.narrowing = branch.encoder.narrowing, first
             self.first_layers.append(first)
-        self.feeds = [f"{name}.{part}" for name in network.branches for part in _FEEDS]
+        self.feeds = [feed for name in network.branches for feed in feed_names(name)]
         self.outputs = ["logit", *(f"{name}.{part}" for name in network.branches for part in ("logit", "attention"))]
         self.eval()
 
@@ -59,12 +58,11 @@ class Flat(nn.Module):
 
 def export_network(network: Network, widths: Mapping[str, int]) -> tuple[bytes, bytes]:
     """The ONNX graph and the weights of a network on the CPU."""
-    flat, samples, axes = Flat(network), [], {}
+    flat, samples, axes = Flat(network), [], dict[str, dict[int, str]]()
     for name in network.branches:
-        index = torch.arange(6).reshape(2, 3)
+        index, by_video = torch.arange(6).reshape(2, 3), {0: "videos", 1: f"{name}.length"}
         samples += [torch.zeros(7, widths[name], dtype=torch.float16), index, index >= 0]
-        axes[f"{name}.vectors"] = {0: f"{name}.distinct"}
-        axes[f"{name}.index"] = axes[f"{name}.present"] = {0: "videos", 1: f"{name}.length"}
+        axes |= dict(zip(feed_names(name), ({0: f"{name}.distinct"}, by_video, by_video), strict=True))
     graph = io.BytesIO()
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from popnet import launch
 from popnet.devices import gpu, own_random_numbers
 from popnet.encoders.jobs import open_graph
-from popnet.encoders.sequences import Rows, most_varied_lengths
+from popnet.encoders.sequences import Rows, feed_names, most_varied_lengths
 from popnet.inputs.videos import Videos
 from popnet.terms.baseline import Floats
 from popnet.terms.past import Past
@@ -46,7 +46,7 @@ class Graph:
     def run(self, outputs: list[str], videos: Videos, rows: Rows) -> list[NDArray[np.float32]]:
         feeds: dict[str, Any] = {}
         for name, sequences in videos.inputs.items():
-            feeds[f"{name}.vectors"], feeds[f"{name}.index"], feeds[f"{name}.present"] = sequences.distinct(rows)
+            feeds.update(zip(feed_names(name), sequences.distinct(rows), strict=True))
         return self.session.run(outputs, feeds)
 
     def logits(self, videos: Videos) -> Floats:
@@ -99,7 +99,9 @@ class NeuralTerm(Term):
         network = stages.fit_network(self._new_network, videos.inputs)
         if stages.fold is None:
             self._onnx, self._weights = export_network(network, self.widths)
-        self._graph = Graph.of(self._onnx) if stages.fold is None else Graph(Flat(network))
+            self._graph = Graph.of(self._onnx)
+        else:
+            self._graph = Graph(Flat(network))
         if launch.rank() > 0:
             return None
         self._folds = [(self._graph, stages.val)]

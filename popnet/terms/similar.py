@@ -4,14 +4,16 @@ Unlike a mean of the nearest videos, it discounts what all of the channel's vide
 near-copies ten times. Nothing is learned, so a newer history needs no training.
 """
 
+import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
@@ -24,7 +26,7 @@ _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predeces
 _SHOWN_DEPTH = 5000  # the videos that are shown as similar may be older
 _FEW_PASTS = 32  # slopes are worked out for each distinct past, which pays where many videos share one
 _STRIDE = 32  # rows
-_KEPT_BLOCKS = 8
+_KEPT_CELLS = 4 * (_DEPTH + _STEP) ** 2  # of the blocks that are kept, since an editor asks about a channel again
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
@@ -89,27 +91,27 @@ class Similar:
         self._representations, self._kernels = representations, kernels
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["channel_series"].rle_id().to_numpy()
-        self._block = lru_cache(_KEPT_BLOCKS)(self._factorise)
+        kept: LRUCache = LRUCache(_KEPT_CELLS, getsizeof=lambda block: block.whitening.size)
+        self._block = cached(kept, lock=threading.Lock())(self._factorise)
 
-    def _part(self, name: str, first: int, last: int, decay: float) -> _Part:
-        features: Matrix = self._representations[name].matrix(self._history.frame[first:last])
+    def _part(self, name: str, rows: pl.DataFrame, decay: float, same_series: NDArray[np.bool_]) -> _Part:
+        features: Matrix = self._representations[name].matrix(rows)
         used: NDArray[np.intp] | slice = slice(None)
         if sparse.issparse(features):
             used = np.flatnonzero(np.bincount(features.indices))
             features = features[:, used]
-        series = self._series[first:last]
         among = likeness(features, features, decay)
-        if series[0] != series[-1]:
-            among *= series[:, None] == series
+        among *= same_series
         np.fill_diagonal(among, 0)
         return _Part(features, used, among)
 
     @one_blas_thread()
     def _factorise(self, number: int, first: int, last: int) -> _Block:
         kernel, series = self._kernels[number], self._series[first:last]
-        covariance, parts = np.float32(kernel.level) * (series[:, None] == series), {}
+        same_series = series[:, None] == series
+        covariance, parts = np.float32(kernel.level) * same_series, {}
         for name, variance in kernel.variances.items():
-            parts[name] = self._part(name, first, last, kernel.decays[name])
+            parts[name] = self._part(name, self._history.frame[first:last], kernel.decays[name], same_series)
             covariance += np.float32(variance) * parts[name].among
         np.fill_diagonal(covariance, sum(kernel.variances.values()) + kernel.level + 1)
         whitening = linalg.lapack.strtri(linalg.cholesky(covariance, lower=True, check_finite=False), lower=True)[0]
@@ -155,14 +157,11 @@ class Similar:
             twin = kin[0] - begin if kin and begin <= kin[0] < stop else -1
             asked[begin, stop][len(left_out)].append([row, twin, oldest - begin, newest - begin, *left_out])
 
-        # An editor asks about a channel again and again. A table passes each block once, and they are large.
-        factorised = self._block if len(asked) <= _KEPT_BLOCKS / 2 else self._factorise
-
         def answer(bounds: tuple[int, int]) -> None:
             """Each of its rows has a twin and a past there. Those that leave out as many go together."""
             for number, kernel in enumerate(self._kernels):
                 if names := [name for name in kernel.variances if name in matrices]:
-                    block = factorised(number, *bounds)
+                    block = self._block(number, *bounds)
                     for group in map(np.array, asked[bounds].values()):
                         rows, spans = group[:, 0], np.unique(group[:, 2:], axis=0, return_inverse=True)
                         own = {name: matrices[name][rows] for name in names}

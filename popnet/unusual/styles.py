@@ -1,10 +1,11 @@
 """Judges a headline by its channel's own or, where those are few, by the whole run's. Either set is a style."""
 
+import threading
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
+from cachetools import LRUCache, cached
 
 from popnet.data.history import History, in_series, series_name
 from popnet.encoders.lexicon import Lexicon
@@ -14,6 +15,7 @@ from popnet.unusual.measures import Earlier
 from popnet.unusual.tokens import Indices
 
 _LEAST, _MOST, _MOST_LATER, _MOST_HELD_OUT = 20, 5000, 1000, 600  # headlines of a style
+_KEPT_HEADLINES = 50_000  # in the judges that are kept
 _KNOWN_SHARE = 0.9  # of the headlines before a held-out one. New ones come some time after the table's last
 _OUTLIER_DEVIATIONS = 2.0
 _LEAST_TRUST = 0.1
@@ -63,6 +65,9 @@ class _Judge:
         self._fitted_limits, self._latest_limits = (Limits(real.filter(half)) for half in ("of_fitted", "of_all"))
         self._ends = np.bincount(rows["style"]).cumsum()
 
+    def __len__(self) -> int:
+        return len(self._order)
+
     def excesses(self, videos: pl.DataFrame, styles: Indices, moments: np.ndarray) -> Floats:
         until = np.searchsorted(self._order, in_series(styles, moments), side="right")
         measures = pl.DataFrame(
@@ -106,7 +111,7 @@ class Styles:
         self._own = counts.filter(pl.col("count") >= _LEAST)["name"]
         self._has_small = len(self._own) < self._rows["name"].n_unique()
         self._has_enough = counts["count"].sum() >= _LEAST
-        self._judge = lru_cache(maxsize=16)(self._new_judge)
+        self._judge = cached(LRUCache(_KEPT_HEADLINES, getsizeof=len), lock=threading.Lock())(self._new_judge)
 
     def _new_judge(self, names: tuple[str, ...]) -> _Judge:
         whole = self._rows.with_columns(name=pl.lit(_WHOLE_RUN)) if _WHOLE_RUN in names else self._rows.clear()
@@ -128,8 +133,7 @@ class Styles:
             asked = videos.select("key", "published", headline=self._column, name=own.otherwise(pl.lit(_WHOLE_RUN)))[
                 rows
             ]
-            names = tuple(asked["name"].unique().sort())
-            judge = (self._judge if len(names) <= 2 else self._new_judge)(names)  # a table's mix seldom recurs
+            judge = self._judge(tuple(asked["name"].unique().sort()))
             doubts.excesses[rows] = judge.excesses(asked, _numbers(asked["name"]), self._history.moments(asked))
         return doubts
 
