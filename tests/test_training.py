@@ -147,10 +147,12 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, paper, capsys):
 def test_a_large_table_stops_once_epochs_add_little_to_what_was_gained(tmp_path, quick, monkeypatch, overrides, epochs):
     losses = [2.0, 1.5, 1.2, 1.0, 0.98, 0.96, 0.94, 0.92, 0.9, 0.88]  # from the fourth, under a tenth in three epochs
     monkeypatch.setattr("popnet.training.modules.Stage.validation_loss", lambda stage: losses[stage.current_epoch])
-    large = ["callbacks.early_stopping.from_rows=100", "trainer.max_epochs=10", "logger=csv"]
-    run = popnet.train(headlines(200), tmp_path, overrides=[*quick, *large, *overrides])
-    log = pl.read_csv(run.path / "csv/version_0/metrics.csv", infer_schema_length=None)
-    assert log["headline/val_loss"].count() == epochs
+    large = [*quick, "callbacks.early_stopping.from_rows=100", "trainer.max_epochs=10", "logger=tensorboard"]
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):  # what was gained must survive this
+        interrupt(patch, modules.BranchStage, 5)
+        popnet.train(headlines(200), tmp_path, overrides=[*large, *overrides])
+    popnet.train(headlines(200), tmp_path, overrides=[*large, *overrides])
+    assert len(board(tmp_path).Scalars("headline/val_loss")) == epochs
 
 
 def test_a_finished_run_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_path, paper, monkeypatch):
