@@ -13,7 +13,7 @@ from popnet import PopnetError
 from popnet.classic.counts import Counts
 from popnet.classic.cues import cues_of
 from popnet.classic.engineered import TOPIC_NAMES, fixed_features
-from popnet.classic.estimators import build_models, build_stack
+from popnet.classic.estimators import build_models, build_stack, logistic_regression
 from popnet.data.table import TableOptions
 from popnet.evaluation.calibration import sigmoid
 
@@ -49,6 +49,16 @@ def test_the_saved_stack_equals_scikit_learns(ngram_run):
     reference = build_stack(build_models(predictor.settings.classic, labels, 0), 0).fit(features[train], labels)
     found = sigmoid(stack.score(videos, predictor.past) / stack.unit)
     np.testing.assert_allclose(found, reference.predict_proba(features)[:, 1], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_logistic_regression_is_at_the_optimum_for_its_c():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(30, 4))
+    labels = features[:, 0] + random.normal(size=30) > 0
+    model = logistic_regression(C=0.3, tol=1e-8).fit(features, labels)
+    pull = features.T @ (labels - model.predict_proba(features)[:, 1])
+    np.testing.assert_allclose(model.coef_[0], 0.3 * pull, atol=1e-4)
 
 
 def test_an_ngram_run_gives_five_probabilities_and_explains(ngram_run, tmp_path):

@@ -9,6 +9,6 @@ models:
   linear_svm:
     estimator: {_target_: sklearn.svm.LinearSVC, C: 0.03, dual: true, tol: 0.01}
   logistic_regression:
-    estimator: {_target_: sklearn.linear_model.LogisticRegression, C: 0.3, solver: liblinear, dual: true, tol: 0.01}
+    estimator: {_target_: popnet.classic.estimators.logistic_regression, C: 0.3, solver: newton-cg, tol: 0.001}
   perceptron:
     estimator: {_target_: sklearn.linear_model.Perceptron, max_iter: 20}

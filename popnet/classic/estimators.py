@@ -21,6 +21,11 @@ _SMOTE_NEIGHBOURS = 5
 _STACK_FOLDS = 3
 
 
+def logistic_regression(C: float, **arguments: Any) -> LogisticRegression:
+    """Weighing all rows by `C` has its effect. scikit-learn 1.10 deprecates it, and 1.9 lacks its successor."""
+    return LogisticRegression(class_weight={0: C, 1: C}, **arguments)
+
+
 def build_estimator(name: str, config: Mapping[str, Any], seed: int) -> Any:
     try:
         estimator = instantiate(config["estimator"], _convert_="all")
