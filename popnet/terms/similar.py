@@ -4,16 +4,14 @@ Unlike a mean of the nearest videos, it discounts what all of the channel's vide
 near-copies ten times. Nothing is learned, so a newer history needs no training.
 """
 
-import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
@@ -26,7 +24,7 @@ _DEPTH, _STEP = 1024, 256  # a video consults its newest 1,024 to 1,279 predeces
 _SHOWN_DEPTH = 5000  # the videos that are shown as similar may be older
 _FEW_PASTS = 32  # slopes are worked out for each distinct past, which pays where many videos share one
 _STRIDE = 32  # rows
-_KEPT_CELLS = 4 * (_DEPTH + _STEP) ** 2  # of the blocks that are kept, since an editor asks about a channel again
+_KEPT_BLOCKS = 8
 _PACK = 128  # series shorter than this share a block, which spares a loop over channels
 
 
@@ -91,8 +89,7 @@ class Similar:
         self._representations, self._kernels = representations, kernels
         self._surprises = self._history.frame["surprise"].to_numpy()
         self._series = self._history.frame["channel_series"].rle_id().to_numpy()
-        kept: LRUCache = LRUCache(_KEPT_CELLS, getsizeof=lambda block: block.whitening.size)
-        self._block = cached(kept, lock=threading.Lock())(self._factorise)
+        self._block = lru_cache(_KEPT_BLOCKS)(self._factorise)
 
     def _part(self, name: str, rows: pl.DataFrame, decay: float, same_series: NDArray[np.bool_]) -> _Part:
         features: Matrix = self._representations[name].matrix(rows)
@@ -157,11 +154,15 @@ class Similar:
             twin = kin[0] - begin if kin and begin <= kin[0] < stop else -1
             asked[begin, stop][len(left_out)].append([row, twin, oldest - begin, newest - begin, *left_out])
 
+        # An editor asks about a channel again and again. A table passes each block once: keeping even four of them
+        # raises its peak memory by a third.
+        factorised = self._block if len(asked) <= _KEPT_BLOCKS / 2 else self._factorise
+
         def answer(bounds: tuple[int, int]) -> None:
             """Each of its rows has a twin and a past there. Those that leave out as many go together."""
             for number, kernel in enumerate(self._kernels):
                 if names := [name for name in kernel.variances if name in matrices]:
-                    block = self._block(number, *bounds)
+                    block = factorised(number, *bounds)
                     for group in map(np.array, asked[bounds].values()):
                         rows, spans = group[:, 0], np.unique(group[:, 2:], axis=0, return_inverse=True)
                         own = {name: matrices[name][rows] for name in names}
