@@ -90,8 +90,11 @@ def _workers_wanted(words: Sequence[str]) -> int:
 
 
 def main() -> int:
-    """Tuned for a process of its own, whose time may go mostly to starting."""
+    """Tuned for a process of its own, whose time may go mostly to starting and ending."""
     words = sys.argv[1:]
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     start_early(_workers_wanted(words))
-    return run_command(words)
+    status = run_command(words)
+    if "pytorch_lightning" not in sys.modules:  # a user's callback may count on being collected, to close its files
+        gc.freeze()  # the last collections would take a third of a second
+    return status

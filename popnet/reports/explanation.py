@@ -48,8 +48,13 @@ def frames_for_page(explanation: Explanation, name: str) -> list[dict[str, Any]]
     ]
 
 
-def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any]:
+def pictures_for_page(explanation: Explanation) -> dict[str, list[dict[str, Any]]]:
     """An input without weight has no effects to show."""
+    return {name: frames_for_page(explanation, name) for name in explanation.seen if explanation.shares[name]}
+
+
+def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any]:
+    """All but the `pictures`, which take longest."""
     inputs, shares = predictor.inputs, explanation.shares
     return {
         "answer": explanation.answer,
@@ -67,7 +72,6 @@ def page_values(explanation: Explanation, predictor: Predictor) -> dict[str, Any
         "titles": {"channel": "Channel", "baseline": "Starting point"} | {name: inputs[name].title for name in inputs},
         "helps": explanation.helps,
         "has_channels": predictor.channels.table.height > 1,
-        "pictures": {name: frames_for_page(explanation, name) for name in explanation.seen if shares[name]},
         "unfaithful": [name for name, evidence in explanation.evidence.items() if evidence.is_faithful is False],
         "moving": [name for name, each in inputs.pictures.items() if each.times],
         "words": explanation.words if any(word["effect"] for word in explanation.words) else [],
@@ -156,8 +160,9 @@ def write_explanation(explanation: Explanation, predictor: Predictor, outputs: O
     with outputs.drafting() as drafts, ThreadPoolExecutor(own_cores()) as threads:
         pictures, heatmaps = {name: predictor.inputs.pictures[name] for name in explanation.seen}, {}
         video = next((each for each in pictures.values() if each.times), None)
+        values = page_values(explanation, predictor)  # before the film takes the one worker that has started
         film = video and threads.submit(_write_film, explanation, video, drafts / _FILES["video"])
-        values = page_values(explanation, predictor)
+        values["pictures"] = pictures_for_page(explanation)
         (drafts / _FILES["page"]).write_text(render("explanation.html", **values), encoding="utf-8")
         save_png(np.asarray(contact_sheet(explanation, values)), drafts / _FILES["sheet"])
         for name, seen in explanation.seen.items():  # only now, since the film takes longest and needs a core

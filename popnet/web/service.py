@@ -23,7 +23,7 @@ from popnet.inputs.headline import Headline
 from popnet.inputs.pictures import Seen
 from popnet.inputs.videos import Videos
 from popnet.predictor.answers import answers, require_scored
-from popnet.reports.explanation import PAGE_SIDE, frames_for_page, page_values
+from popnet.reports.explanation import PAGE_SIDE, frames_for_page, page_values, pictures_for_page
 from popnet.reports.pages import embedded
 from popnet.results import Answer, Explained, Opening, Package, PickedThumbnail, RankedHeadline
 from popnet.web.refusal import Refusal
@@ -128,7 +128,8 @@ class Service:
 
     def reasons(self, asked: Context) -> dict[str, Any]:
         """What the explanation's page shows."""
-        return page_values(self._explanation(asked), self.predictor)
+        explanation = self._explanation(asked)
+        return page_values(explanation, self.predictor) | {"pictures": pictures_for_page(explanation)}
 
     def thumbnails(self, asked: Sources) -> list[PickedThumbnail]:
         given = asked.model_dump()
