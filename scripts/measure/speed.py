@@ -172,6 +172,7 @@ def others(args: argparse.Namespace) -> None:
 
 def train(args: argparse.Namespace) -> None:
     """The shapes of table on which history and pairs could grow faster than the rows."""
+    commands, out = {}, ("--out", args.work / "trained", "--overwrite")
     for rows, channels, words in (
         (2_000, 1, 10),
         (20_000, 1, 10),
@@ -180,8 +181,9 @@ def train(args: argparse.Namespace) -> None:
         (2_000, 10, 700),
     ):
         table = synthetic_table(args.work / f"{rows}x{channels}x{words}.csv", rows, channels, words)
-        cost = measure(*POPNET, "train", table, "--out", args.work / "trained", "--overwrite")
-        print(f"train, {rows:,} headlines of {words} words in {channels:,} channels: {cost}", flush=True)
+        name = f"train, {rows:,} headlines of {words} words in {channels:,} channels"
+        commands[name] = (*POPNET, "train", table, *out)
+    _print(side_by_side(commands, args.rounds))
 
 
 def thumbnails(args: argparse.Namespace) -> None:
